@@ -1,0 +1,35 @@
+"""Exact support vector machines with scikit-learn's interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from svm_engine.errors import FitError
+    from svm_engine.estimators.classifiers import SVC, NuSVC
+    from svm_engine.estimators.perceptron import Perceptron
+    from svm_engine.estimators.single import SVR, NuSVR, OneClassSVM
+    from svm_engine.solvers.context import Progress
+
+__all__ = ["SVC", "SVR", "FitError", "NuSVC", "NuSVR", "OneClassSVM", "Perceptron", "Progress"]
+
+# Loaded on first use, so that a process that only scores never imports scikit-learn.
+_MODULES = {
+    "SVC": "estimators.classifiers",
+    "NuSVC": "estimators.classifiers",
+    "SVR": "estimators.single",
+    "NuSVR": "estimators.single",
+    "OneClassSVM": "estimators.single",
+    "Perceptron": "estimators.perceptron",
+    "FitError": "errors",
+    "Progress": "solvers.context",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,191 @@
+"""Support vector classifiers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from svm_engine import multiclass
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.estimators import platt, validation
+from svm_engine.estimators.base import KernelMachine, TrainingSet, assemble_model, flat_if_single
+from svm_engine.solvers.context import Context
+from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task
+
+
+def _wants_probabilities(classifier: Any) -> bool:
+    return classifier.probability != "deprecated" and bool(classifier.probability)
+
+
+class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
+    def _encode_targets(self, y: Any, weights: FloatArray) -> IndexArray:
+        self.classes_, classes = validation.check_labels(self, y, len(weights))
+        self._pairs = multiclass.class_pairs(len(self.classes_), len(weights), self.multiclass)
+        self.class_weight_ = validation.check_class_weights(
+            self.class_weight, self.classes_, classes, weights
+        )
+        return classes
+
+    def fit_prepared(
+        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
+    ) -> Sequence[Fit]:
+        formulation, pairs = self._formulation(), self._pairs
+        weights = data.weights * self.class_weight_[data.y]
+        counts = np.bincount(data.y)
+        members = np.split(np.argsort(data.y, kind="stable"), np.cumsum(counts)[:-1])
+        is_whole = len(pairs) == 1 or self.multiclass == "ovr"
+        sizes = np.full(len(pairs), len(weights)) if is_whole else counts[pairs].sum(axis=1)
+        folds = None
+        if _wants_probabilities(self):
+            folds = platt.assign_folds(data.y, weights, self.random_state)
+
+        def fit_function(index: int) -> tuple[Fit, tuple[float, float] | None]:
+            positive, negative = pairs[index]
+            rows = np.arange(len(weights))
+            if not is_whole:
+                rows = np.sort(
+                    np.concatenate([members[positive], members[negative]]), kind="stable"
+                )
+            task = Task(rows, np.where(data.y[rows] == positive, 1.0, -1.0), weights[rows])
+            fit = formulation.fit(task, data.gram, context, warm[index] if warm else None)
+            sigmoid = None
+            if folds is not None:
+                sigmoid = platt.calibrate(formulation, task, fit, folds[rows], data.gram, context)
+            return fit if context.keeps_state else fit.compact(), sigmoid
+
+        repeats = 1 if folds is None else platt.N_FOLDS
+        n_problems = len(pairs) * (1 if folds is None else 1 + repeats)
+        threads = context.expect(n_problems, concurrent=len(pairs) * repeats, largest=sizes.max())
+        # Largest first, so that no thread is left alone with a long problem at the end.
+        order = np.argsort(-sizes, kind="stable")
+        results = context.team.map(fit_function, order.tolist(), threads)
+        fits, sigmoids = zip(*(results[place] for place in np.argsort(order)), strict=True)
+        self._adopt_classifier(data, fits, None if folds is None else np.array(sigmoids))
+        return fits
+
+    def _adopt_classifier(
+        self, data: TrainingSet, fits: Sequence[Fit], sigmoids: FloatArray | None
+    ) -> None:
+        model = assemble_model(data, fits, self.tol, data.y, pairs=self._pairs, sigmoids=sigmoids)
+        support_classes = data.y[model.support]
+        self.n_support_ = np.bincount(support_classes, minlength=len(self.classes_)).astype(
+            np.int32
+        )
+        self.n_iter_ = np.array([fit.steps for fit in fits])
+        # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B)), with two classes the other way round.
+        self.probA_, self.probB_ = np.empty((2, 0)) if sigmoids is None else -sigmoids.T
+        if len(fits) == 1:
+            self.probB_ = -self.probB_
+        self._adopt(data, fits, model)
+        layout = model.coefficients
+        if len(fits) > 1 and self.multiclass == "ovo":
+            layout = multiclass.libsvm_layout(model.coefficients, self._pairs, support_classes)
+        self.dual_coef_ = self._like_support_vectors(layout)
+
+    def decision_function(self, X: Any) -> FloatArray:
+        """(n_samples,) for two classes, where positive means `classes_[1]`.
+
+        Otherwise (n_samples, n_classes), or a column for each pair of classes if
+        `decision_function_shape` and `multiclass` are both "ovo".
+        """
+        X, pairs = self._check_rows(X), self._pairs
+        is_pairwise = len(pairs) > 1 and pairs[0, 1] != multiclass.REST
+        if is_pairwise and self.decision_function_shape == "ovr":
+            return self.model_.map_scores(
+                X, lambda s: multiclass.tally(s, pairs, True), self.n_jobs
+            )
+        return flat_if_single(self.model_.scores(X, self.n_jobs))
+
+    def predict(self, X: Any) -> RealArray:
+        """Each row's class; with `probability=True`, its most probable one."""
+        X = self._check_rows(X)
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return np.asarray(self.classes_[self.model_.classify(X, self.n_jobs, self.break_ties)])
+
+    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> FloatArray:
+        """(n_samples, n_classes), with columns in the order of `classes_`."""
+        X = self._check_rows(X)
+        if self.model_.sigmoids is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
+        return self.model_.map_scores(X, self.model_.probabilities_of, self.n_jobs)
+
+    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> FloatArray:
+        return np.asarray(np.log(self.predict_proba(X)))
+
+
+class SVC(_Classifier):
+    """C-support vector classification. `C=inf` asks for a hard margin."""
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        sigma: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _formulation(self) -> Formulation:
+        return CSvc(float(self.C))
+
+
+class NuSVC(_Classifier):
+    """Classification where at most `nu` of the rows violate the margin."""
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        sigma: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store(locals())
+
+    def _formulation(self) -> NuSvc:
+        return NuSvc(float(self.nu))
+
+    def fit_prepared(
+        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
+    ) -> Sequence[Fit]:
+        totals = np.bincount(data.y, data.weights) * self.class_weight_
+        worst_total = totals.sum() if self.multiclass == "ovr" else totals.min() + totals.max()
+        self._formulation().check(totals.min(), worst_total)
+        return super().fit_prepared(data, context, warm)

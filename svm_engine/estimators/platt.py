@@ -1,0 +1,54 @@
+"""Platt scaling of one decision function, on scores of rows that it was fitted without."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.calibration import fit_sigmoid
+from svm_engine.errors import InfeasibleNuError, NoMarginError
+from svm_engine.kernels.gram import Gram
+from svm_engine.solvers.context import Context
+from svm_engine.solvers.formulations import Fit, Formulation, Task
+
+N_FOLDS = 5
+
+
+def assign_folds(classes: IndexArray, weights: FloatArray, random_state: Any) -> IndexArray:
+    """Deal each class's rows out to the folds. No seed means seed 0, never the global state."""
+    shuffle = check_random_state(random_state or 0).permutation(len(classes))
+    order = np.lexsort((shuffle, classes, weights == 0))
+    folds = np.empty(len(classes), np.int64)
+    folds[order] = np.arange(len(classes)) % N_FOLDS
+    return folds
+
+
+def calibrate(
+    formulation: Formulation,
+    task: Task,
+    fit: Fit,
+    folds: IndexArray,
+    gram: Gram,
+    context: Context,
+) -> tuple[float, float]:
+    """The sigmoid for `fit`. Weights count here too, or `predict` would undo them."""
+    assert fit.scores is not None
+    scores = fit.scores.copy()
+
+    def score_fold(fold: int) -> None:
+        # A held-out row is a variable with no room, so its score comes with the solution.
+        held_out = folds == fold
+        without = replace(task, weights=task.weights * ~held_out)
+        try:
+            fold_scores = formulation.fit(without, gram, context, fit).scores
+        except (InfeasibleNuError, NoMarginError):
+            return  # nu suits the whole but not this part, whose rows keep their own scores
+        assert fold_scores is not None
+        scores[held_out] = fold_scores[held_out]
+
+    # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
+    if min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS:
+        context.team.map(score_fold, range(N_FOLDS))
+    return fit_sigmoid(scores, task.y, task.weights)

@@ -1,0 +1,43 @@
+"""How the engine's loops are compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _compiled_sources_digest() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    relevant = (text for text in sources if b"svm_engine.jit" in text or b"numba" in text)
+    return hashlib.sha256(b"".join(relevant)).hexdigest()[:8]
+
+
+_DIGEST = _compiled_sources_digest()
+
+
+def compiled(function: F) -> F:
+    """Compile on first use, without the GIL, and keep the machine code on disk."""
+    # Numba notices changes to a function's own file only, so after an upgrade it would load
+    # old code for the callees. It names the cache after the function, digest included.
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:
+        # Numba refuses to import a cached function where no folder is writable.
+        return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """Compile into each caller, so that vectors stay in registers and constants fold.
+
+    The function must not allocate: it is built without reference counting, whose
+    atomic operations would cost more than its arithmetic.
+    """
+    options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(F, numba.njit(**options)(function))

@@ -1,0 +1,1 @@
+"""Kernel functions and the products of their matrices with vectors."""

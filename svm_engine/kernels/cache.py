@@ -1,0 +1,100 @@
+"""Keeping rows of the kernel matrix that will be needed again."""
+
+import numpy as np
+
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.jit import compiled
+from svm_engine.kernels.gram import Gram
+from svm_engine.kernels.stored import gather_rows
+from svm_engine.kernels.tiles import TILE_SOURCES
+from svm_engine.simd import lanes, load, padded, store
+from svm_engine.threads import Team
+
+# Roughly what it costs to read a cached value, in order and out of order.
+_STREAM_NANOSECONDS, _GATHER_NANOSECONDS = 0.25, 0.8
+
+
+class RowCache:
+    """Rows of K[:, columns], computed on first use; the least recently used make room.
+
+    Its answers equal the Gram's bit for bit, so the memory at hand affects speed alone.
+    """
+
+    def __init__(self, gram: Gram, columns: IndexArray, n_rows: int, memory: RealArray) -> None:
+        self.gram, self.columns = gram, columns
+        self.has_overflowed = False
+        self._memory, self._stride = memory, padded(len(columns))
+        self._column_of, self._slot_of = np.full(n_rows, -1), np.full(n_rows, -1)
+        self._column_of[columns] = np.arange(len(columns))
+        capacity = min(len(columns), len(memory) // self._stride)
+        self._owner, self._last_used = np.zeros(capacity, np.int64), np.zeros(capacity, np.int64)
+        self._filled = self._clock = 0
+
+    def fill(
+        self,
+        sources: IndexArray,
+        targets: IndexArray,
+        out: RealArray,
+        offsets: IndexArray,
+        team: Team,
+    ) -> None:
+        """As `Gram.fill`, for targets among the columns."""
+        if self.gram.nanoseconds > _GATHER_NANOSECONDS:
+            starts = self._slot_of[sources] * self._stride
+            known = starts >= 0
+            gather_rows(self._memory, starts[known], self._column_of[targets], out, offsets[known])
+            sources, offsets = sources[~known], offsets[~known]
+        self.gram.fill(sources, targets, out, offsets, team)
+
+    def product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> FloatArray:
+        """As `Gram.product`, for targets among the columns."""
+        streaming = self._stride * _STREAM_NANOSECONDS
+        if len(sources) > len(self._owner) or len(targets) * self.gram.nanoseconds < streaming:
+            return self.gram.product(targets, sources, weights, team)
+        starts, sums = self._load(sources, team) * self._stride, np.zeros(self._stride)
+
+        def combine_part(start: int, stop: int) -> None:
+            _combine_rows(self._memory[start:], starts, weights, sums[start:stop])
+
+        team.split(combine_part, self._stride, len(sources) * streaming)
+        return np.asarray(sums[self._column_of[targets]])
+
+    def _load(self, sources: IndexArray, team: Team) -> IndexArray:
+        """Make sure that these rows are in memory, and return their slots."""
+        self._clock += 1
+        slots = self._slot_of[sources]
+        self._last_used[slots[slots >= 0]] = self._clock
+        missing = np.unique(sources[slots < 0])
+        if len(missing) == 0:
+            return slots
+        new = np.arange(self._filled, self._filled + len(missing))
+        if new[-1] >= len(self._owner):
+            self.has_overflowed = True
+            new = np.argpartition(self._last_used, len(missing) - 1)[: len(missing)]
+            self._slot_of[self._owner[new[new < self._filled]]] = -1
+        self._filled = min(len(self._owner), self._filled + len(missing))
+        self._slot_of[missing], self._owner[new], self._last_used[new] = new, missing, self._clock
+        self.gram.fill(missing, self.columns, self._memory, new * self._stride, team)
+        return self._slot_of[sources]
+
+
+@compiled
+def _combine_rows(
+    memory: RealArray, starts: IndexArray, weights: FloatArray, sums: FloatArray
+) -> None:
+    """Add weights[s] * memory[starts[s] + t] to sums[t], rounding just as a tile does."""
+    partial = np.empty(len(sums), memory.dtype)
+    for first in range(0, len(starts), TILE_SOURCES):
+        partial[:] = 0.0
+        stop = min(first + TILE_SOURCES, len(starts))
+        # Four rows at a time are few enough for the processor to prefetch.
+        for batch in range(first, stop, 4):
+            for t in range(0, len(sums), lanes(memory)):
+                total = load(partial, t)
+                for s in range(batch, min(batch + 4, stop)):
+                    total = total + load(memory, starts[s] + t) * weights[s]
+                store(partial, t, total)
+        for t in range(len(sums)):
+            sums[t] += partial[t]

@@ -1,0 +1,137 @@
+"""Kernel matrices that are computed from rows of features, tile by tile."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
+from svm_engine.errors import KernelOverflowError
+from svm_engine.kernels import tiles
+from svm_engine.kernels.gram import Gram, product_rounding
+from svm_engine.kernels.kernel import Kernel
+from svm_engine.kernels.layout import Layout
+from svm_engine.kernels.twins import find_twins
+from svm_engine.threads import Team
+
+# The solver squares differences of kernel values, and float64 ends at 1e308.
+_LARGEST_LOG10_VALUE = 100
+_SINGLE_PRECISION_RANGE = (1e-12, 1e12)
+
+
+class ComputedGram(Gram):
+    """K(X, X) for a built-in kernel."""
+
+    def __init__(
+        self, X: Matrix, kernel: Kernel, dtype: DTypeLike = np.float64, layout: Layout | None = None
+    ) -> None:
+        self.X, self.kernel, self.dtype = X, kernel, np.dtype(dtype)
+        self.layout = layout or Layout.choose(X, kernel)
+        self.nanoseconds = self.layout.nanoseconds * self.dtype.itemsize / 4
+
+    @cached_property
+    def rows(self) -> tiles.Rows:
+        return self.layout.arrange(self.X, self.dtype)
+
+    @cached_property
+    def formula(self) -> tiles.Formula:
+        largest_norm = float(self.rows.norms.max())
+        if (log10_size := self._log10_largest_value(largest_norm)) > _LARGEST_LOG10_VALUE:
+            raise KernelOverflowError(log10_size)
+        # Norms and a dot product round away the distance between rows far from the origin.
+        # Subtracting does not, but its extra cost grows with the width.
+        far = self.kernel.gamma * largest_norm > 4 * self.rows.width
+        is_sparse = self.layout.is_sparse
+        return self.kernel.formula(sparse_rows=is_sparse, subtract=far and not is_sparse)
+
+    def _log10_largest_value(self, norm: float) -> float:
+        kernel = self.kernel
+        if not math.isfinite(norm):
+            return 308.0
+        if kernel.type == "poly":
+            return kernel.degree * math.log10(kernel.gamma * norm + abs(kernel.coef0) + 1e-300)
+        return math.log10(norm + 1e-300) if kernel.type == "linear" else 0.0
+
+    def fill(
+        self,
+        sources: IndexArray,
+        targets: IndexArray,
+        out: RealArray,
+        offsets: IndexArray,
+        team: Team,
+    ) -> None:
+        formula, rows = self.formula, self.rows
+
+        def fill_part(start: int, stop: int) -> None:
+            tiles.fill_matrix(formula, rows, sources, targets[start:stop], out[start:], offsets)
+
+        team.split(fill_part, len(targets), self._cost(len(targets), len(sources)))
+
+    def product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> FloatArray:
+        formula, rows, out = self.formula, self.rows, np.empty((len(targets), 1))
+        output = tiles.Weights(weights, np.arange(len(sources)), np.array([0, len(sources)]))
+
+        def multiply_part(start: int, stop: int) -> None:
+            tiles.multiply(
+                formula, rows, sources, output, rows, targets[start:stop], out[start:stop]
+            )
+
+        team.split(multiply_part, len(targets), self._cost(len(targets), len(sources)))
+        return out[:, 0]
+
+    def _cost(self, n_targets: int, n_sources: int) -> float:
+        return n_targets * (n_sources * self.nanoseconds + 2 * self.layout.filled)
+
+    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+        norms = self.rows.norms
+        common = product_rounding(self.dtype, weights * self.magnitudes(norms[sources]))
+        return common * self.sensitivities(norms[targets])
+
+    def magnitudes(self, norms: FloatArray) -> FloatArray:
+        """m for rows with these norms, such that k(x, z) and its error scale as m(x) * m(z)."""
+        formula = self.formula
+        if formula.function == tiles.EXP2:
+            return np.ones(len(norms))
+        argument = formula.scale * norms + abs(formula.shift)
+        if formula.function == tiles.TANH:
+            return np.sqrt(1 + argument)
+        return argument ** (formula.degree / 2)
+
+    def sensitivities(self, norms: FloatArray) -> FloatArray:
+        """How many roundings of m(z) the error in k(x, z) comes to, for x with these norms."""
+        formula = self.formula
+        summing = 1 + math.sqrt(self.layout.filled) / 4
+        if formula.function != tiles.EXP2:
+            return self.magnitudes(norms) * (summing * max(1, formula.degree))
+        exponent = self.kernel.gamma * norms
+        if formula.metric == tiles.SQUARED_DISTANCE:
+            return summing + np.sqrt(exponent)
+        return 1 + summing * (1 + exponent)
+
+    def typical_value(self) -> float:
+        typical_norm = self.rows.norms.mean(keepdims=True)
+        return float(self.magnitudes(typical_norm)[0] ** 2) or 1.0
+
+    def rough(self) -> "ComputedGram":
+        return self._single if self._single.is_in_range else self
+
+    @cached_property
+    def _single(self) -> "ComputedGram":
+        return ComputedGram(self.X, self.kernel, np.float32, self.layout)
+
+    @cached_property
+    def is_in_range(self) -> bool:
+        """Whether float32 holds the norms and kernel values, with room for their squares."""
+        low, high = _SINGLE_PRECISION_RANGE
+        norm = float(self.rows.norms.max())
+        return low < norm < high and low < 10 ** min(self._log10_largest_value(norm), 99) < high
+
+    def twins(self) -> IndexArray:
+        return self._twins
+
+    @cached_property
+    def _twins(self) -> IndexArray:
+        return find_twins(self.X)

@@ -1,0 +1,136 @@
+"""Arranging rows for the tiles: where the origin lies, and whether zeros are stored."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, stored_values, to_dense
+from svm_engine.jit import compiled
+from svm_engine.kernels.kernel import Kernel
+from svm_engine.kernels.tiles import NO_COLUMNS, NO_STARTS, Rows
+
+_SAMPLE_ROWS = 128
+# Beyond this exponent, float64 cannot recover a distance from norms and a dot product.
+_LARGEST_EXPANDED_EXPONENT = 1e9
+_LARGEST_DENSIFIED_CELLS = 2**26
+
+
+def _dense_nanoseconds(width: float) -> float:
+    return 0.45 + 0.027 * width
+
+
+def _sparse_nanoseconds(filled: float) -> float:
+    return 0.8 + 0.065 * filled
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one set of rows, and any row compared with them, is stored.
+
+    It follows from the values alone, whether they arrive dense or sparse.
+    """
+
+    origin: FloatArray
+    is_sparse: bool
+    l1_norms: bool
+    filled: float  # the values that a typical row stores
+
+    @classmethod
+    def choose(cls, X: Matrix, kernel: Kernel) -> "Layout":
+        n_rows, width = X.shape
+        sample = X[:: -(-n_rows // _SAMPLE_ROWS)]
+        origin, filled = np.zeros(width), 0.0
+        if not isinstance(sample, np.ndarray):
+            counts = np.bincount(sample.indices, minlength=width)
+            columns = np.flatnonzero(2 * counts >= sample.shape[0])
+            filled = float(counts.sum() - counts[columns].sum())
+            sample = sample[:, columns].toarray()
+        else:
+            columns = np.arange(width)
+        if kernel.is_radial:
+            # The median is a column's commonest value if it has one, so sparse rows stay sparse.
+            origin[columns] = np.sort(sample, axis=0)[len(sample) // 2]
+        filled = (filled + np.count_nonzero(sample != origin[columns])) / len(sample)
+        is_sparse = _sparse_nanoseconds(filled) < _dense_nanoseconds(width)
+        if is_sparse and kernel.is_radial and n_rows * width <= _LARGEST_DENSIFIED_CELLS:
+            reach = float(
+                np.abs(stored_values(X if sparse.issparse(X) else sample)).max(initial=0.0)
+            )
+            is_sparse = reach < math.sqrt(_LARGEST_EXPANDED_EXPONENT / max(kernel.gamma, 1e-300))
+        return cls(origin, is_sparse, kernel.type == "laplacian", filled if is_sparse else width)
+
+    @property
+    def nanoseconds(self) -> float:
+        """Roughly what one float32 kernel value costs."""
+        return (_sparse_nanoseconds if self.is_sparse else _dense_nanoseconds)(self.filled)
+
+    def arrange(self, X: Matrix, dtype: DTypeLike) -> Rows:
+        """Copy X into this layout."""
+        if self.is_sparse and sparse.issparse(X):
+            return self._arrange_csr(X, dtype)
+        dense = to_dense(X)
+        n_rows, width = dense.shape
+        columns, starts, size = NO_COLUMNS, NO_STARTS, dense.size
+        if self.is_sparse:
+            starts = _row_starts(dense, self.origin)
+            size = starts[-1] + 1  # `_copy_rows` may write one value past the last
+            columns = np.empty(size, np.uint32)
+        rows = Rows(np.empty(size, dtype), columns, starts, np.empty(n_rows), width)
+        _copy_rows(dense, self.origin, self.l1_norms, rows)
+        return rows
+
+    def _arrange_csr(self, X: sparse.csr_array, dtype: DTypeLike) -> Rows:
+        if self.origin.any():
+            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None])
+        starts = X.indptr.astype(np.int64)
+        norms = _csr_norms(X.data, starts, self.l1_norms)
+        with np.errstate(over="ignore"):  # the norms rule out float32 for such values
+            values = X.data.astype(dtype)
+        return Rows(values, X.indices.astype(np.uint32), starts, norms, X.shape[1])
+
+
+@compiled
+def _row_starts(X: FloatArray, origin: FloatArray) -> IndexArray:
+    starts = np.zeros(len(X) + 1, np.int64)
+    for row in range(len(X)):
+        filled = 0
+        for column in range(len(origin)):
+            filled += X[row, column] != origin[column]
+        starts[row + 1] = starts[row] + filled
+    return starts
+
+
+@compiled
+def _copy_rows(X: FloatArray, origin: FloatArray, l1_norms: bool, out: Rows) -> None:
+    entry, is_sparse = np.uint64(0), len(out.starts) > 0
+    values, columns = out.values, out.columns
+    for row in range(len(X)):
+        first = entry
+        for column in range(len(origin)):
+            value = X[row, column] - origin[column]
+            values[entry] = value
+            if is_sparse:
+                columns[entry] = column
+            # A zero is overwritten by the next value, which is faster than a branch.
+            entry += np.uint64(not is_sparse or value != 0)
+        out.norms[row] = _norm(values[first:entry], l1_norms)
+
+
+@compiled
+def _csr_norms(values: FloatArray, starts: IndexArray, l1_norms: bool) -> FloatArray:
+    norms = np.empty(len(starts) - 1)
+    for row in range(len(norms)):
+        norms[row] = _norm(values[starts[row] : starts[row + 1]], l1_norms)
+    return norms
+
+
+@compiled
+def _norm(values: RealArray, l1_norm: bool) -> float:
+    total = 0.0
+    for value in values:
+        size = abs(np.float64(value))
+        total += size if l1_norm else size * size
+    return float(total)

@@ -1,0 +1,158 @@
+"""Kernel matrices whose values come from the caller: as a matrix, or from a function."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.errors import FitError
+from svm_engine.jit import compiled
+from svm_engine.kernels.gram import Gram, product_rounding
+from svm_engine.threads import Team
+
+KernelFunction = Callable[[Any, Any], Any]
+# The most values that one call of a kernel function is asked for.
+VALUES_PER_CALL = 2**20
+
+
+class _SuppliedGram(Gram):
+    """Takes the values as exact, so only their sums round."""
+
+    _largest = 0.0
+
+    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+        return np.full(len(targets), product_rounding(self.dtype, weights) * self._largest)
+
+
+class PrecomputedGram(_SuppliedGram):
+    nanoseconds = 1.5
+    is_worth_caching = False
+
+    def __init__(self, matrix: FloatArray) -> None:
+        if matrix.shape[0] != matrix.shape[1]:
+            raise FitError(
+                "A precomputed kernel must be a square matrix, with a row and a column for "
+                f"each training row; this one is {matrix.shape[0]} x {matrix.shape[1]}."
+            )
+        self._matrix, self._values = matrix, matrix.reshape(-1)
+        self._largest = max(float(matrix.max()), -float(matrix.min()))
+        some = slice(None, None, -(-len(matrix) // 256))
+        if np.abs(matrix[some, some] - matrix[some, some].T).max() > 1e-4 * self._largest:
+            raise FitError("A precomputed kernel must be symmetric, and this matrix is not.")
+
+    def fill(
+        self,
+        sources: IndexArray,
+        targets: IndexArray,
+        out: RealArray,
+        offsets: IndexArray,
+        team: Team,
+    ) -> None:
+        gather_rows(self._values, sources * len(self._matrix), targets, out, offsets)
+
+    def product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> FloatArray:
+        starts, sums = sources * len(self._matrix), np.zeros(len(targets))
+
+        def add_part(start: int, stop: int) -> None:
+            _add_gathered(self._values, starts, targets[start:stop], weights, sums[start:stop])
+
+        team.split(add_part, len(targets), len(targets) * len(sources) * self.nanoseconds)
+        return sums
+
+    def typical_value(self) -> float:
+        return float(np.abs(self._matrix.diagonal()).mean()) or 1.0
+
+
+class CallableGram(_SuppliedGram):
+    """Asks `function(A, B)` for pieces of the matrix. X need only be a sequence."""
+
+    nanoseconds = 50.0
+
+    def __init__(self, X: Any, function: KernelFunction) -> None:
+        self._X, self._function = X, function
+
+    def _values(self, sources: IndexArray, targets: IndexArray) -> FloatArray:
+        values = call_kernel(self._function, take(self._X, sources), take(self._X, targets))
+        self._largest = max(self._largest, float(np.abs(values).max()))
+        return values
+
+    def _pieces(self, n_sources: int, n_targets: int, team: Team) -> Any:
+        step = max(1, VALUES_PER_CALL // max(1, n_targets))
+        for start in range(0, n_sources if n_targets else 0, step):
+            team.checkpoint()
+            yield slice(start, start + step)
+
+    def fill(
+        self,
+        sources: IndexArray,
+        targets: IndexArray,
+        out: RealArray,
+        offsets: IndexArray,
+        team: Team,
+    ) -> None:
+        for piece in self._pieces(len(sources), len(targets), team):
+            values = self._values(sources[piece], targets)
+            for offset, row in zip(offsets[piece], values, strict=True):
+                out[offset : offset + len(targets)] = row
+
+    def product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> FloatArray:
+        sums = np.zeros(len(targets))
+        for piece in self._pieces(len(sources), len(targets), team):
+            sums += weights[piece] @ self._values(sources[piece], targets)
+        return sums
+
+    def typical_value(self) -> float:
+        first = np.arange(1)
+        return abs(float(self._values(first, first)[0, 0])) or 1.0
+
+
+def take(X: Any, rows: IndexArray) -> Any:
+    """These rows of an array, sparse matrix, DataFrame or list."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows]
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def call_kernel(function: KernelFunction, A: Any, B: Any) -> FloatArray:
+    values = function(A, B)
+    values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
+    if values.shape != (expected := (count_rows(A), count_rows(B))):
+        raise FitError(f"The kernel function must return shape {expected}, not {values.shape}.")
+    if not np.isfinite(values).all():
+        raise FitError("The kernel function returned NaN or infinity.")
+    return np.asarray(values)
+
+
+@compiled
+def gather_rows(
+    values: RealArray, starts: IndexArray, columns: IndexArray, out: RealArray, offsets: IndexArray
+) -> None:
+    """Set out[offsets[s] + t] = values[starts[s] + columns[t]]."""
+    for s in range(len(starts)):
+        row, out_row = values[starts[s] :], out[offsets[s] :]
+        for t in range(len(columns)):
+            out_row[t] = row[np.uint64(columns[t])]
+
+
+@compiled
+def _add_gathered(
+    values: FloatArray,
+    starts: IndexArray,
+    columns: IndexArray,
+    weights: FloatArray,
+    sums: FloatArray,
+) -> None:
+    for s in range(len(starts)):
+        row = values[starts[s] :]
+        for t in range(len(columns)):
+            sums[t] += weights[s] * row[np.uint64(columns[t])]

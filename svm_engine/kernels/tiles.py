@@ -1,0 +1,321 @@
+"""The compiled loops that evaluate kernels.
+
+Rows play one of two parts. *Targets* are transposed, a vector's worth at a time, into a
+*panel*, one target to a lane. *Sources* then stream past the panel in the layout they are
+stored in. Lanes never mix, so a target's result is the same bit for bit whichever rows
+share its batch or its thread.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.jit import compiled, inlined
+from svm_engine.kernels.functions import exp2, power, tanh
+from svm_engine.simd import Vector, absolute, lanes, load, splat, store
+
+DOT, SQUARED_DISTANCE, L1_DISTANCE = range(3)
+EXP2, POWER, TANH = range(3)
+# Sources in one tile: 12 kB of kernel values, which stay in the first-level cache.
+TILE_SOURCES = 96
+
+Slots = NDArray[np.uint32]
+
+
+class Rows(NamedTuple):
+    """A matrix in either layout: row-major `values` if `starts` is empty, otherwise CSR."""
+
+    values: RealArray
+    columns: NDArray[np.uint32]
+    starts: IndexArray
+    norms: FloatArray  # squared, or L1 for the L1 distance
+    width: int
+
+
+NO_COLUMNS, NO_STARTS = np.empty(0, np.uint32), np.empty(0, np.int64)
+
+
+def dense_layout(matrix: FloatArray) -> Rows:
+    norms = np.square(matrix).sum(axis=1)
+    return Rows(matrix.reshape(-1), NO_COLUMNS, NO_STARTS, norms, matrix.shape[1])
+
+
+class Formula(NamedTuple):
+    """k(s, t) = function(scale * metric(s, t) + shift + weighted norms of s and t)."""
+
+    metric: int
+    function: int
+    degree: int
+    scale: float
+    shift: float
+    source_norm_weight: float
+    target_norm_weight: float
+
+
+class Weights(NamedTuple):
+    """A CSR matrix with a row for each output, over ascending positions among the sources."""
+
+    values: FloatArray
+    positions: IndexArray
+    starts: IndexArray
+
+
+class _Panel(NamedTuple):
+    """Transposed targets. Sparse ones keep only the columns they use, found through `slots`."""
+
+    values: RealArray
+    slots: Slots  # slot 0 holds zeros
+    shifts: RealArray
+
+
+@inlined
+def _at(array: RealArray, index: int) -> Vector:
+    """array[index] without the test for a negative index."""
+    return array[np.uint64(index)]
+
+
+@compiled
+def _new_panel(rows: Rows, targets: IndexArray) -> _Panel:
+    count, height, n_slots = lanes(rows.values), rows.width, 0
+    if len(rows.starts):
+        longest = 0
+        for row in targets:
+            longest = max(longest, rows.starts[row + 1] - rows.starts[row])
+        height, n_slots = min(rows.width, count * longest) + 1, rows.width
+    values = np.empty(height * count, rows.values.dtype)
+    store(values, 0, 0.0)
+    return _Panel(values, np.zeros(n_slots, np.uint32), np.zeros(count, rows.values.dtype))
+
+
+@inlined
+def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: _Panel) -> None:
+    count, used = lanes(rows.values), 0
+    for lane in range(len(targets)):
+        panel.shifts[lane] = formula.shift + formula.target_norm_weight * rows.norms[targets[lane]]
+    if len(rows.starts) == 0:
+        for lane in range(count):
+            start = targets[min(lane, len(targets) - 1)] * rows.width
+            for k in range(rows.width):
+                panel.values[np.uint64(k * count + lane)] = _at(rows.values, start + k)
+        return
+    for lane in range(len(targets)):
+        for entry in range(rows.starts[targets[lane]], rows.starts[targets[lane] + 1]):
+            column = _at(rows.columns, entry)
+            if panel.slots[column] == 0:
+                used += 1
+                panel.slots[column] = used
+                store(panel.values, used * count, 0.0)
+            panel.values[np.uint64(panel.slots[column] * count + lane)] = _at(rows.values, entry)
+
+
+@inlined
+def _unpack(rows: Rows, targets: IndexArray, panel: _Panel) -> None:
+    if len(rows.starts):
+        for row in targets:
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                panel.slots[_at(rows.columns, entry)] = 0
+
+
+@inlined
+def _term(metric: int, targets: Vector, source: float) -> Vector:
+    if metric == DOT:
+        return targets * source
+    difference = targets - source
+    return difference * difference if metric == SQUARED_DISTANCE else absolute(difference)
+
+
+@inlined
+def _measure_dense(
+    metric: int, rows: Rows, sources: IndexArray, panel: RealArray, tile: RealArray
+) -> None:
+    # Two sources at a time keep the multipliers busy; three would run out of registers.
+    count = lanes(tile)
+    for s in range(0, len(sources), 2):
+        a, b = sources[s] * rows.width, sources[min(s + 1, len(sources) - 1)] * rows.width
+        sum_a = sum_b = splat(tile, 0.0)
+        for k in range(rows.width):
+            targets = load(panel, k * count)
+            sum_a = sum_a + _term(metric, targets, _at(rows.values, a + k))
+            sum_b = sum_b + _term(metric, targets, _at(rows.values, b + k))
+        store(tile, s * count, sum_a)
+        store(tile, (s + 1) * count, sum_b)
+
+
+@inlined
+def _sparse_term(metric: int, rows: Rows, entry: int, panel: _Panel) -> Vector:
+    targets = load(panel.values, panel.slots[_at(rows.columns, entry)] * lanes(panel.values))
+    term = _term(metric, targets, _at(rows.values, entry))
+    # The target's whole L1 norm is in its shift, so take back the part measured here.
+    return term - absolute(targets) if metric == L1_DISTANCE else term
+
+
+@inlined
+def _measure_sparse(
+    metric: int, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+) -> None:
+    for s in range(len(sources)):
+        entry, stop = _at(rows.starts, sources[s]), _at(rows.starts, sources[s] + 1)
+        even = odd = splat(tile, 0.0)
+        while entry + 1 < stop:
+            even = even + _sparse_term(metric, rows, entry, panel)
+            odd = odd + _sparse_term(metric, rows, entry + 1, panel)
+            entry += 2
+        if entry < stop:
+            even = even + _sparse_term(metric, rows, entry, panel)
+        store(tile, s * lanes(tile), even + odd)
+
+
+@inlined
+def _apply(
+    function: int, formula: Formula, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+) -> None:
+    for s in range(len(sources)):
+        shifts = load(panel.shifts, 0) + formula.source_norm_weight * _at(rows.norms, sources[s])
+        t = load(tile, s * lanes(tile)) * formula.scale + shifts
+        if function == EXP2:
+            t = exp2(t)
+        elif function == POWER:
+            t = power(t, formula.degree)
+        else:
+            t = tanh(t)
+        store(tile, s * lanes(tile), t)
+
+
+@compiled
+def _fill_tile(
+    formula: Formula, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+) -> None:
+    """Set tile[s, lane] = k(sources[s], the panel's target in that lane)."""
+    # Each branch passes a constant, which leaves no test inside the loops.
+    if len(rows.starts) and formula.metric == DOT:
+        _measure_sparse(DOT, rows, sources, panel, tile)
+    elif len(rows.starts):
+        _measure_sparse(L1_DISTANCE, rows, sources, panel, tile)
+    elif formula.metric == DOT:
+        _measure_dense(DOT, rows, sources, panel.values, tile)
+    elif formula.metric == SQUARED_DISTANCE:
+        _measure_dense(SQUARED_DISTANCE, rows, sources, panel.values, tile)
+    else:
+        _measure_dense(L1_DISTANCE, rows, sources, panel.values, tile)
+    if formula.function == EXP2:
+        _apply(EXP2, formula, rows, sources, panel, tile)
+    else:
+        _apply(formula.function, formula, rows, sources, panel, tile)
+
+
+@compiled
+def fill_matrix(
+    formula: Formula,
+    rows: Rows,
+    sources: IndexArray,
+    targets: IndexArray,
+    out: RealArray,
+    offsets: IndexArray,
+) -> None:
+    """Set out[offsets[s] + t] = k(sources[s], targets[t]); rows have room for whole vectors."""
+    count = lanes(out)
+    panel, tile = _new_panel(rows, targets), np.empty(TILE_SOURCES * count, out.dtype)
+    for t in range(0, len(targets), count):
+        _pack(formula, rows, targets[t : t + count], panel)
+        for first in range(0, len(sources), TILE_SOURCES):
+            some = sources[first : first + TILE_SOURCES]
+            _fill_tile(formula, rows, some, panel, tile)
+            for s in range(len(some)):
+                store(out, offsets[first + s] + t, load(tile, s * count))
+        _unpack(rows, targets[t : t + count], panel)
+
+
+@inlined
+def _reduce(
+    tile: RealArray, first: int, weights: Weights, cursors: IndexArray, sums: FloatArray
+) -> None:
+    """Add the weighted values of the tile that begins at source `first` to each output."""
+    count, spare = lanes(tile), TILE_SOURCES * lanes(tile)
+    for output in range(len(cursors)):
+        entry, stop = cursors[output], weights.starts[output + 1]
+        total = splat(tile, 0.0)
+        while entry < stop and _at(weights.positions, entry) < first + TILE_SOURCES:
+            values = load(tile, (_at(weights.positions, entry) - first) * count)
+            total = total + values * _at(weights.values, entry)
+            entry += 1
+        if entry > cursors[output]:
+            # Sums across tiles are float64, so rounding does not grow with their number.
+            cursors[output] = entry
+            store(tile, spare, total)
+            for lane in range(count):
+                sums[np.uint64(output * count + lane)] += _at(tile, spare + lane)
+
+
+@compiled
+def multiply(
+    formula: Formula,
+    source_rows: Rows,
+    sources: IndexArray,
+    weights: Weights,
+    target_rows: Rows,
+    targets: IndexArray,
+    out: FloatArray,
+) -> None:
+    """Set out = K(targets, sources) @ weights.T without storing K."""
+    count, n_outputs = lanes(source_rows.values), out.shape[1]
+    panel = _new_panel(target_rows, targets)
+    tile = np.empty((TILE_SOURCES + 1) * count, source_rows.values.dtype)
+    sums, cursors = np.empty(n_outputs * count), np.empty(n_outputs, np.int64)
+    for t in range(0, len(targets), count):
+        some = targets[t : t + count]
+        _pack(formula, target_rows, some, panel)
+        sums[:] = 0.0
+        for output in range(n_outputs):
+            cursors[output] = weights.starts[output]
+        for first in range(0, len(sources), TILE_SOURCES):
+            _fill_tile(formula, source_rows, sources[first : first + TILE_SOURCES], panel, tile)
+            _reduce(tile, first, weights, cursors, sums)
+        for lane in range(len(some)):
+            for output in range(n_outputs):
+                out[t + lane, output] = sums[output * count + lane]
+        _unpack(target_rows, some, panel)
+
+
+@compiled
+def transpose_all(formula: Formula, rows: Rows) -> tuple[RealArray, RealArray]:
+    """Every row in a panel of full width, and the panels' shifts, for `multiply_transposed`."""
+    count = lanes(rows.values)
+    n_panels = -(-len(rows.norms) // count)
+    panels = np.zeros((n_panels, rows.width * count), rows.values.dtype)
+    shifts = np.zeros((n_panels, count), rows.values.dtype)
+    for row in range(len(rows.norms)):
+        panel, lane = divmod(row, count)
+        shifts[panel, lane] = formula.shift + formula.target_norm_weight * rows.norms[row]
+        if len(rows.starts):
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                panels[panel, rows.columns[entry] * count + lane] = rows.values[entry]
+        else:
+            for column in range(rows.width):
+                panels[panel, column * count + lane] = rows.values[row * rows.width + column]
+    return panels, shifts
+
+
+@compiled
+def multiply_transposed(
+    formula: Formula, panels: RealArray, shifts: RealArray, weights: Weights, queries: Rows
+) -> FloatArray:
+    """K(queries, transposed rows) @ weights.T, for too few queries to fill a vector."""
+    count, sources = lanes(panels), np.arange(len(queries.norms))
+    slots = np.arange(queries.width if len(queries.starts) else 0).astype(np.uint32)
+    tile = np.empty((len(sources) + 1) * count, panels.dtype)
+    values = np.empty((len(sources), len(panels) * count), panels.dtype)
+    for p in range(len(panels)):
+        _fill_tile(formula, queries, sources, _Panel(panels[p], slots, shifts[p]), tile)
+        for s in sources:
+            store(values, (s * len(panels) + p) * count, load(tile, s * count))
+    out = np.empty((len(sources), len(weights.starts) - 1))
+    for s in sources:
+        for output in range(out.shape[1]):
+            total = 0.0
+            for entry in range(weights.starts[output], weights.starts[output + 1]):
+                position = np.uint64(_at(weights.positions, entry))
+                total += _at(weights.values, entry) * values[s, position]
+            out[s, output] = total
+    return out

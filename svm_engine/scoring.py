@@ -1,0 +1,126 @@
+"""Evaluating decision functions on new rows."""
+
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from svm_engine.arrays import FloatArray, Matrix, RealArray, to_dense
+from svm_engine.kernels import tiles
+from svm_engine.kernels.computed import ComputedGram
+from svm_engine.kernels.gram import product_rounding
+from svm_engine.kernels.kernel import Kernel
+from svm_engine.kernels.stored import KernelFunction, call_kernel, count_rows
+
+# Up to this many rows are scored against transposed support vectors, if those fit in the cells.
+_FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
+# Less work than this is simply done in float64.
+_LEAST_ROUGH_NANOSECONDS = 200_000
+
+
+class Scorer(Protocol):
+    # Roughly what one row costs.
+    nanoseconds: float
+
+    def scores(self, X: Any, tolerance: float) -> FloatArray:
+        """(rows, functions). Each is within `tolerance` of the float64 value, and has its sign."""
+
+
+class LinearScorer:
+    """X @ weights.T + intercepts. With a precomputed kernel the weights are dual coefficients."""
+
+    def __init__(self, weights: Matrix, intercepts: FloatArray) -> None:
+        self._weights, self._intercepts = weights.T, intercepts
+        if sparse.issparse(weights):
+            self._weights = sparse.csr_array(weights.T)
+        self.nanoseconds = 0.1 * weights.size
+
+    def scores(self, X: Matrix, tolerance: float) -> FloatArray:
+        return np.ascontiguousarray(to_dense(X @ self._weights) + self._intercepts)
+
+
+class CallableScorer:
+    def __init__(
+        self,
+        function: KernelFunction,
+        vectors: Any,
+        coefficients: sparse.csr_array,
+        intercepts: FloatArray,
+    ) -> None:
+        self._function, self._vectors = function, vectors
+        self._linear = LinearScorer(coefficients, intercepts)
+        self.nanoseconds = 5.0 * count_rows(vectors)
+
+    def scores(self, X: Any, tolerance: float) -> FloatArray:
+        return self._linear.scores(call_kernel(self._function, X, self._vectors), tolerance)
+
+
+class TileScorer:
+    """Scores in float32 where its rounding is harmless, and in float64 elsewhere."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        vectors: Matrix,
+        coefficients: sparse.csr_array,
+        intercepts: FloatArray,
+    ) -> None:
+        self._exact, self._intercepts = ComputedGram(vectors, kernel), intercepts
+        self._weights = tiles.Weights(
+            np.array(coefficients.data),
+            coefficients.indices.astype(np.int64),
+            coefficients.indptr.astype(np.int64),
+        )
+        self._sources = np.arange(vectors.shape[0])
+        self._can_transpose = vectors.shape[0] * vectors.shape[1] <= _MOST_TRANSPOSED_CELLS
+        reduction = 0.15 * coefficients.nnz + 2 * len(intercepts)
+        self.nanoseconds = len(self._sources) * self._exact.layout.nanoseconds + reduction
+
+    def scores(self, X: Matrix, tolerance: float) -> FloatArray:
+        if X.shape[0] <= _FEW_ROWS or X.shape[0] * self.nanoseconds < _LEAST_ROUGH_NANOSECONDS:
+            return self._exact_scores(X)
+        rough = self._exact.rough()
+        if rough is self._exact or self._typical_error > min(tolerance, 0.1):
+            return self._exact_scores(X)
+        rows = rough.layout.arrange(X, rough.dtype)
+        scores, errors = self._multiply(rough, rows), rough.sensitivities(rows.norms)[:, None]
+        with np.errstate(invalid="ignore", over="ignore"):
+            # Written so that a NaN from overflow counts as unsafe.
+            is_safe = (np.abs(scores) > errors * self._roundings).all(axis=1)
+            is_safe &= errors[:, 0] * self._roundings.max() <= tolerance
+        if len(unsafe := np.flatnonzero(~is_safe)):
+            scores[unsafe] = self._exact_scores(X[unsafe])
+        return scores
+
+    def _exact_scores(self, X: Matrix) -> FloatArray:
+        exact = self._exact
+        rows = exact.layout.arrange(X, exact.dtype)
+        if X.shape[0] > _FEW_ROWS or not self._can_transpose:
+            return self._multiply(exact, rows)
+        sums = tiles.multiply_transposed(exact.formula, *self._transposed, self._weights, rows)
+        return sums + self._intercepts
+
+    def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:
+        targets = np.arange(len(rows.norms))
+        out = np.empty((len(targets), len(self._intercepts)))
+        tiles.multiply(gram.formula, gram.rows, self._sources, self._weights, rows, targets, out)
+        out += self._intercepts
+        return out
+
+    @cached_property
+    def _transposed(self) -> tuple[RealArray, RealArray]:
+        return tiles.transpose_all(self._exact.formula, self._exact.rows)
+
+    @cached_property
+    def _roundings(self) -> FloatArray:
+        """Each function's float32 error, for a row of sensitivity 1."""
+        rough, weights = self._exact.rough(), self._weights
+        scaled = weights.values * rough.magnitudes(rough.rows.norms)[weights.positions]
+        pieces = np.split(scaled, weights.starts[1:-1])
+        return np.array([product_rounding(rough.dtype, piece) for piece in pieces])
+
+    @cached_property
+    def _typical_error(self) -> float:
+        rough = self._exact.rough()
+        return float(np.median(rough.sensitivities(rough.rows.norms)) * self._roundings.max())

@@ -1,0 +1,1 @@
+"""The dual problem that every estimator poses, and how it is solved."""

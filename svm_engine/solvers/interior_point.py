@@ -1,0 +1,286 @@
+"""A primal-dual interior-point method for K = Z Z' with few columns in Z.
+
+SMO crawls when features differ in scale or C is large; Newton's method does not care. Each
+iteration solves one system with a row for each feature and each group (Ferris and Munson,
+"Interior-Point Methods for Massive Support Vector Machines", 2002), with Mehrotra's
+predictor and corrector. The result is only a start: SMO checks it and has the last word.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.jit import compiled
+from svm_engine.kernels.linear import add_row, combine, dense_rows, project, row_dot
+from svm_engine.kernels.tiles import Rows
+from svm_engine.solvers import state as passes
+from svm_engine.solvers.context import Context
+from svm_engine.solvers.feasible import meet_totals
+from svm_engine.solvers.problem import Problem
+from svm_engine.threads import single_threaded_blas
+
+_MOST_FEATURES = 1000
+_MOST_ITERATIONS = 150
+# Rounding to the bounds is tried once the duality gap is this share of the objective.
+_NEARLY_OPTIMAL = 1e-7
+
+
+def suits(problem: Problem, features: Rows) -> bool:
+    return features.width <= min(_MOST_FEATURES, max(100, len(problem) // 4))
+
+
+class _Iterate(NamedTuple):
+    """Distances from the bounds, and those bounds' multipliers. All stay positive."""
+
+    above: FloatArray
+    below: FloatArray
+    lower_price: FloatArray
+    upper_price: FloatArray
+
+
+def approach(
+    problem: Problem, features: Rows, context: Context, reports: bool
+) -> tuple[FloatArray, int]:
+    """A feasible beta that is usually optimal already, and the iterations it took."""
+    smooth, origin = _without_kinks(problem)
+    beta, iterations = np.zeros(len(problem)), 0
+    if len(smooth) and (np.ptp(smooth.target) > 0 or any(problem.totals)):
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            parts, iterations = _follow_central_path(smooth, features, context, reports)
+        beta += np.bincount(origin, parts, len(problem))
+    return meet_totals(problem, beta, _residual(problem, features, beta)), iterations
+
+
+def _residual(problem: Problem, features: Rows, beta: FloatArray) -> FloatArray:
+    return problem.target - project(features, problem.rows, combine(features, problem.rows, beta))
+
+
+def _without_kinks(problem: Problem) -> tuple[Problem, IndexArray]:
+    """One variable for each side of zero that has room, and where each came from."""
+    rising, falling = np.flatnonzero(problem.upper), np.flatnonzero(problem.lower)
+    origin = np.concatenate([rising, falling])
+    sign = np.repeat([1.0, -1.0], [len(rising), len(falling)])
+    both = problem.take(origin)
+    return replace(
+        both,
+        target=both.target - sign * problem.epsilon,
+        lower=both.lower * (sign < 0),
+        upper=both.upper * (sign > 0),
+        epsilon=0.0,
+    ), origin
+
+
+def _follow_central_path(
+    problem: Problem, features: Rows, context: Context, reports: bool
+) -> tuple[FloatArray, int]:
+    n, width, span = len(problem), features.width, problem.upper - problem.lower
+    price = float(np.abs(problem.target).mean()) or 1.0
+    point = _Iterate(span / 2, span / 2, np.full(n, price), np.full(n, price))
+    model = np.zeros(width + len(problem.totals))  # w, then each group's level
+    best, best_gap, attempts = np.zeros(n), np.inf, 0
+    for iteration in range(1, 1 + min(_MOST_ITERATIONS, context.max_steps or _MOST_ITERATIONS)):
+        context.team.checkpoint()
+        previous = point
+        try:
+            point, duality_gap = _newton_step(problem, features, point, model)
+        except (linalg.LinAlgError, FloatingPointError):
+            break
+        beta = problem.lower + point.above
+        size = abs(float(model[:width] @ model[:width]) / 2 - float(problem.target @ beta))
+        if reports:
+            context.note(iteration / (iteration + 15), duality_gap / float(span.sum()), -size)
+        if duality_gap < _NEARLY_OPTIMAL * max(size, 1e-12 * price * float(span.mean())):
+            beta, gap = _round_to_bounds(problem, features, previous, point, model)
+            best, best_gap = (beta, gap) if gap < best_gap else (best, best_gap)
+            attempts += 1
+            if gap < context.tol / 2 or attempts == 8:
+                break
+    return (best if attempts else problem.lower + point.above), iteration
+
+
+def _newton_step(
+    problem: Problem, features: Rows, point: _Iterate, model: FloatArray
+) -> tuple[_Iterate, float]:
+    """Advance `model` in place, and return the next iterate with its duality gap."""
+    n, width = len(problem), features.width
+    data = features, problem.rows, problem.group
+    ease, residual = np.empty(n), np.empty(n)
+    infeasibility = np.concatenate([-model[:width], -np.array(problem.totals)])
+    mean = _linearise(
+        *data, problem.target, problem.lower, point, model, ease, residual, infeasibility
+    )
+    factor = linalg.cho_factor(_normal_matrix(problem, features, ease), check_finite=False)
+
+    step = _Iterate(np.zeros(n), np.zeros(0), np.zeros(n), np.zeros(n))
+    centre = 0.0
+    for _ in ("predictor", "corrector"):
+        right = infeasibility.copy()
+        force = _right_side(*data, point, step, centre, ease, residual, right)
+        model_step = linalg.cho_solve(factor, right, check_finite=False)
+        length = _direction(*data, point, step, centre, ease, force, model_step)
+        centre = mean * (_mean_product(point, step, length) / mean) ** 3
+    if not np.isfinite(model_step).all() or not length > 1e-12:
+        raise FloatingPointError
+    length *= 0.995
+    model += length * model_step
+    return _advance(point, step, length), 2 * n * _mean_product(point, step, length)
+
+
+def _normal_matrix(problem: Problem, features: Rows, ease: FloatArray) -> FloatArray:
+    """The upper triangle of [Z G]' diag(ease) [Z G] + diag(I, 0); G marks the groups."""
+    width, size = features.width, features.width + len(problem.totals)
+    matrix = np.zeros((size, size))
+    _add_outer_products(features, problem.rows, problem.group, ease, matrix)
+    if len(features.starts) == 0:
+        step = max(256, 2**16 // width)
+        for start in range(0, len(problem), step):
+            piece = slice(start, start + step)
+            scaled = dense_rows(features, problem.rows[piece], np.sqrt(ease[piece]))
+            matrix[:width, :width] += scaled.T @ scaled
+    matrix[:width, width:] = matrix[width:, :width].T
+    # The small factor keeps the matrix positive definite when rounding would not.
+    matrix.flat[:: size + 1] = matrix.diagonal() * (1 + 1e-14) + (np.arange(size) < width) + 1e-300
+    return matrix
+
+
+@compiled
+def _add_outer_products(
+    features: Rows, rows: IndexArray, group: IndexArray, ease: FloatArray, matrix: FloatArray
+) -> None:
+    """The groups' rows of the normal matrix and, for sparse features, their own triangle."""
+    for k, row in enumerate(rows):
+        border = features.width + group[k]
+        add_row(features, row, ease[k], matrix[border])
+        matrix[border, border] += ease[k]
+        if len(features.starts):
+            stop = np.uint64(features.starts[row + 1])
+            for a in range(np.uint64(features.starts[row]), stop):
+                weight, line = ease[k] * features.values[a], features.columns[a]
+                for b in range(a, stop):
+                    matrix[line, features.columns[b]] += weight * features.values[b]
+
+
+@compiled
+def _linearise(
+    features: Rows,
+    rows: IndexArray,
+    group: IndexArray,
+    target: FloatArray,
+    lower: FloatArray,
+    point: _Iterate,
+    model: FloatArray,
+    ease: FloatArray,
+    residual: FloatArray,
+    infeasibility: FloatArray,
+) -> float:
+    """Fill the last three arguments, and return the mean product of distance and price."""
+    total = 0.0
+    for k, row in enumerate(rows):
+        above, below = point.above[k], point.below[k]
+        ease[k] = above * below / (point.lower_price[k] * below + point.upper_price[k] * above)
+        residual[k] = target[k] - row_dot(features, row, model) - model[features.width + group[k]]
+        add_row(features, row, lower[k] + above, infeasibility)
+        infeasibility[features.width + group[k]] += lower[k] + above
+        total += above * point.lower_price[k] + below * point.upper_price[k]
+    return total / (2 * len(rows))
+
+
+@compiled
+def _right_side(
+    features: Rows,
+    rows: IndexArray,
+    group: IndexArray,
+    point: _Iterate,
+    step: _Iterate,
+    centre: float,
+    ease: FloatArray,
+    residual: FloatArray,
+    right: FloatArray,
+) -> FloatArray:
+    """Add the variables' part to `right`, and return the force on each."""
+    force = np.empty(len(rows))
+    for k in range(len(rows)):
+        from_lower = (centre - step.above[k] * step.lower_price[k]) / point.above[k]
+        from_upper = (centre + step.above[k] * step.upper_price[k]) / point.below[k]
+        force[k] = residual[k] + from_lower - from_upper
+    for k, row in enumerate(rows):
+        add_row(features, row, ease[k] * force[k], right)
+        right[features.width + group[k]] += ease[k] * force[k]
+    return force
+
+
+@compiled
+def _direction(
+    features: Rows,
+    rows: IndexArray,
+    group: IndexArray,
+    point: _Iterate,
+    step: _Iterate,
+    centre: float,
+    ease: FloatArray,
+    force: FloatArray,
+    model_step: FloatArray,
+) -> float:
+    """Overwrite `step`, and return how much of it keeps the iterate positive."""
+    steepest = 1.0
+    for k, row in enumerate(rows):
+        change = row_dot(features, row, model_step) + model_step[features.width + group[k]]
+        move, predicted = ease[k] * (force[k] - change), step.above[k]
+        low, high = point.lower_price[k], point.upper_price[k]
+        over_above, over_below = 1 / point.above[k], 1 / point.below[k]
+        low_step = (centre - predicted * step.lower_price[k] - low * move) * over_above - low
+        high_step = (centre + predicted * step.upper_price[k] + high * move) * over_below - high
+        step.above[k], step.lower_price[k], step.upper_price[k] = move, low_step, high_step
+        nearing = max(-move * over_above, move * over_below)
+        steepest = max(steepest, max(nearing, max(-low_step / low, -high_step / high)))
+    return 1 / steepest
+
+
+@compiled
+def _mean_product(point: _Iterate, step: _Iterate, length: float) -> float:
+    total = 0.0
+    for k in range(len(point.above)):
+        move = length * step.above[k]
+        low = (point.above[k] + move) * (point.lower_price[k] + length * step.lower_price[k])
+        high = (point.below[k] - move) * (point.upper_price[k] + length * step.upper_price[k])
+        total += low + high
+    return total / (2 * len(point.above))
+
+
+def _advance(point: _Iterate, step: _Iterate, length: float) -> _Iterate:
+    move = length * step.above
+    return _Iterate(
+        point.above + move,
+        point.below - move,
+        point.lower_price + length * step.lower_price,
+        point.upper_price + length * step.upper_price,
+    )
+
+
+def _round_to_bounds(
+    problem: Problem, features: Rows, previous: _Iterate, point: _Iterate, model: FloatArray
+) -> tuple[FloatArray, float]:
+    """Put variables on the bounds they are heading for, refit the rest, and measure the gap."""
+    # Of a distance and its price one goes to zero, and that one shrinks faster (Tapia).
+    at_lower = point.above / previous.above < point.lower_price / previous.lower_price
+    at_upper = point.below / previous.below < point.upper_price / previous.upper_price
+    is_low = point.above < point.below
+    beta = np.where(is_low, problem.lower + point.above, problem.upper - point.below)
+    beta = np.where(
+        at_lower & is_low, problem.lower, np.where(at_upper & ~is_low, problem.upper, beta)
+    )
+    free = np.flatnonzero((problem.lower < beta) & (beta < problem.upper))
+
+    if 0 < len(free) * features.width <= 2**24:
+        # The smallest change to the free variables that restores w and the sums.
+        in_group = problem.group[free, None] == np.arange(len(problem.totals))
+        system = np.hstack([dense_rows(features, problem.rows[free], np.ones(len(free))), in_group])
+        w = combine(features, problem.rows, beta)
+        missing = np.concatenate([model[: len(w)] - w, problem.totals - problem.group_sums(beta)])
+        room = np.sqrt(np.minimum(point.above, point.below)[free])
+        beta[free] += room * linalg.lstsq(system.T * room, missing, lapack_driver="gelsy")[0]
+        beta = np.clip(beta, problem.lower, problem.upper)
+    return beta, passes.measure_gap(problem, beta, _residual(problem, features, beta))

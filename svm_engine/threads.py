@@ -1,0 +1,148 @@
+"""Sharing work among threads so that the results do not depend on how many there are."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Waking a thread takes tens of microseconds, so shorter work stays on the calling one.
+_LEAST_SHARED_NANOSECONDS = 250_000
+# Longer work is cut up, so that cancelling and Ctrl-C are noticed promptly.
+_LONGEST_SLICE_NANOSECONDS = 10_000_000
+
+
+@cache
+def _available_cores() -> int:
+    """Cores within the affinity mask and cgroup quota, or the share that joblib gave a worker."""
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores: int = joblib.cpu_count()
+    return min(cores, int(share)) if share.isdigit() and int(share) > 0 else cores
+
+
+class _AbandonedError(Exception):
+    """Unwinds a thread whose work is moot because another thread failed."""
+
+
+class Team:
+    """The threads of one fit or prediction. The calling thread is one of them.
+
+    `n_jobs` is None or -1 for all cores, and -2 for all but one. `on_checkpoint` runs
+    between pieces of work; an exception from it, or from any task, stops every thread.
+    """
+
+    def __init__(
+        self, n_jobs: int | None = None, on_checkpoint: Callable[[], None] | None = None
+    ) -> None:
+        n_jobs = n_jobs or -1
+        self.size = n_jobs if n_jobs > 0 else max(1, _available_cores() + 1 + n_jobs)
+        self._on_checkpoint = on_checkpoint
+        self._pool: ThreadPoolExecutor | None = None
+        self._idle = self.size - 1
+        self._lock = threading.Lock()
+        self._failure: BaseException | None = None
+
+    def checkpoint(self) -> None:
+        if self._failure is not None:
+            raise _AbandonedError
+        if self._on_checkpoint is not None:
+            self._on_checkpoint()
+
+    def map(
+        self, function: Callable[[T], R], tasks: Sequence[T], most_threads: int | None = None
+    ) -> list[R]:
+        """Run the tasks, which may call `map` themselves, on the threads that are idle."""
+        results: list[Any] = [None] * len(tasks)
+        pending = iter(range(len(tasks)))
+
+        def work() -> None:
+            try:
+                for index in pending:
+                    self.checkpoint()
+                    results[index] = function(tasks[index])
+            except BaseException as error:
+                self._failure = self._failure or error
+            finally:
+                self._release()
+
+        wanted = min(len(tasks), most_threads or len(tasks)) - 1
+        helpers = [self._threads().submit(work) for _ in range(self._hire(wanted))]
+        work()  # counts this thread as idle while it waits, so nested work may use its core
+        try:
+            for helper in helpers:
+                if helper.cancel():
+                    self._release()
+                else:
+                    helper.result()
+        except KeyboardInterrupt as interrupt:
+            self._failure = interrupt
+        with self._lock:
+            self._idle -= 1
+        if self._failure is not None:
+            raise self._failure
+        return results
+
+    def split(self, function: Callable[[int, int], None], count: int, nanoseconds: float) -> None:
+        """Call function(start, stop) on slices of range(count), given the whole job's cost."""
+        threads = max(1, min(self._idle + 1, int(2 * nanoseconds / _LEAST_SHARED_NANOSECONDS)))
+        pieces = threads * (int(nanoseconds / threads / _LONGEST_SLICE_NANOSECONDS) + 1)
+        if pieces == 1:
+            function(0, count)
+            return
+        step = -(-count // (64 * pieces)) * 64  # whole vectors
+        self.map(lambda start: function(start, min(start + step, count)), range(0, count, step))
+
+    def _hire(self, wanted: int) -> int:
+        with self._lock:
+            hired = max(0, min(wanted, self._idle))
+            self._idle -= hired
+            return hired
+
+    def _release(self) -> None:
+        with self._lock:
+            self._idle += 1
+
+    def _threads(self) -> ThreadPoolExecutor:
+        # Its threads end when the team is collected, so nothing outlives a fit or meets a fork.
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.size, thread_name_prefix="svm")
+        return self._pool
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread while any fit needs that. The limit is process-wide."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._controller: Any = None
+        self._limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._holders == 0:
+                # SciPy brings a BLAS of its own, which the controller sees only once loaded.
+                import scipy.linalg  # noqa: F401
+
+                self._controller = self._controller or ThreadpoolController()
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._limit.restore_original_limits()
+
+
+single_threaded_blas = _BlasLimit()

@@ -1,0 +1,12 @@
+from hypothesis import HealthCheck, settings
+
+# Seeded, and without deadlines, since the first example may wait for the compiler.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")

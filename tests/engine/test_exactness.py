@@ -1,0 +1,129 @@
+"""`converged_` and `tol` mean what they say, in every precision and on every path."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.preprocessing import scale
+
+from svm_engine import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from tests import outside_data
+from tests.engine import checker
+
+
+def noisy_classes(n_rows, n_classes=2, width=8):
+    return make_classification(
+        n_rows, width, n_informative=5, n_classes=n_classes, flip_y=0.05, random_state=0
+    )
+
+
+@pytest.mark.parametrize("C", [1e-3, 1e-1, 1e1, 1e3, 1e5])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "laplacian"])
+@pytest.mark.parametrize("machine", [SVC, SVR])
+def test_gap_and_scores_hold_for_every_C(machine, kernel, C):
+    X, y = (
+        noisy_classes(1100) if machine is SVC else make_friedman1(1100, 6, noise=1, random_state=0)
+    )
+    y = y if machine is SVC else scale(y)
+    model = machine(C=C, kernel=kernel, coef0=1).fit(X, y)
+    verdict = checker.assert_optimal(model, X, y)
+    assert model.kkt_gap_ < model.tol
+    assert model.objective_ == pytest.approx(verdict.objective, rel=1e-4)
+
+    score = model.decision_function if machine is SVC else model.predict
+    new = X + 0.1
+    expected = checker.scores(model, X, new)[:, 0]
+    assert_allclose(score(new), expected, rtol=0, atol=model.tol)
+    assert_allclose(
+        [score(new[[row]])[0] for row in range(9)], expected[:9], rtol=0, atol=model.tol
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "model", "standardize"),
+    [
+        ("magic", SVC(C=100), True),
+        ("spambase", SVC(C=1000), True),
+        ("spambase", SVC(C=100, gamma=0.01), False),
+        ("spambase", SVC(kernel="linear"), False),
+        ("w8a", SVC(C=10), False),
+        ("a9a", SVC(C=30, kernel="laplacian", tol=1e-5), False),
+        ("skin", SVC(C=1000), True),
+        ("usps", SVC(kernel="poly", coef0=1, C=10, decision_function_shape="ovo"), False),
+        ("cpusmall", SVR(C=100, epsilon=1), True),
+        ("cod-rna", NuSVC(nu=0.2), True),
+    ],
+    ids=str,
+)
+def test_gap_and_scores_hold_where_float32_is_strained(data, model, standardize):
+    X, y = outside_data.numeric(data, rows=9000, standardize=standardize)
+    checker.assert_optimal(model.fit(X, y), X, y)
+    found = getattr(model, "decision_function", model.predict)(X).reshape(len(X), -1)
+    assert_allclose(found, checker.scores(model, X, X), rtol=0, atol=model.tol)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SVC(), SVC(shrinking=False), NuSVC(nu=0.4), SVR(), NuSVR(), OneClassSVM(nu=0.2)],
+    ids=str,
+)
+def test_large_problems_with_repeated_and_weightless_rows_are_solved(model):
+    X, y = noisy_classes(9000)
+    X, y = np.vstack([X, X[:900]]), np.r_[y, y[:600], 1 - y[600:900]]
+    weights = np.random.default_rng(0).choice([0, 0.5, 1, 2], len(y))
+    checker.assert_optimal(model.fit(X, y, weights), X, y, weights)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("width", [8, 150])
+def test_threads_and_the_row_cache_do_not_change_a_bit(n_classes, width):
+    X, y = noisy_classes(4000, n_classes, width)
+    # 150 MB is the least that leaves blocks at full size. Two threads split it between them.
+    first, *others = (
+        SVC(C=5, n_jobs=n_jobs, cache_size=size, probability=True).fit(X, y)
+        for n_jobs, size in [(1, 2000), (2, 150), (7, 150)]
+    )
+    for other in others:
+        assert_array_equal(other.dual_coef_, first.dual_coef_)
+        assert_array_equal(other.intercept_, first.intercept_)
+        assert_array_equal(other.predict_proba(X), first.predict_proba(X))
+
+
+def test_labels_are_the_same_alone_and_in_a_batch_even_on_the_boundary():
+    X, y = noisy_classes(3000)
+    model = SVC(C=10).fit(X, y)
+    inside, outside = X[model.predict(X) == 1][:500], X[model.predict(X) == 0][:500]
+    for _ in range(25):
+        middle = (inside + outside) / 2
+        is_inside = checker.scores(model, X, middle) > 0
+        inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
+    assert model.predict(inside).all()
+    assert not model.predict(outside).any()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "poly"])
+def test_wide_sparse_rows_are_solved_like_dense_ones(kernel):
+    X = sparse.random_array((700, 3000), density=0.01, rng=0, format="csr")
+    y = X[:, :1500].sum(axis=1) > X[:, 1500:].sum(axis=1)
+    model = SVC(kernel=kernel, C=10, coef0=1).fit(X, y)
+    checker.assert_optimal(model, X, y)
+    for rows in (slice(0, 1), slice(0, 300)):
+        expected = checker.scores(model, X, X[rows])[:, 0]
+        assert_allclose(model.decision_function(X[rows]), expected, rtol=0, atol=model.tol)
+
+
+def test_one_vs_rest_solves_each_class_against_the_others():
+    X, y = noisy_classes(400, n_classes=4)
+    model = SVC(multiclass="ovr", class_weight={1: 3}).fit(X, y)
+    checker.assert_optimal(model, X, y)
+    scores = checker.scores(model, X, X)
+    assert_allclose(model.decision_function(X), scores, atol=model.tol)
+    assert_array_equal(model.predict(X), scores.argmax(axis=1))
+
+
+def test_far_queries_score_as_the_intercept():
+    X, y = noisy_classes(2000)
+    model = SVC().fit(X, y)
+    far = X * np.logspace(3, 200, len(X))[:, None]
+    assert_allclose(model.decision_function(far), model.intercept_[0], atol=model.tol)

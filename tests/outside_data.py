@@ -1,0 +1,38 @@
+"""Public data sets, which live outside the project in the folder named by SVM_TEST_DATA."""
+
+import lzma
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_svmlight_file
+
+
+def path(name):
+    folder = os.environ.get("SVM_TEST_DATA")
+    if not folder:
+        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
+        refuse("set SVM_TEST_DATA to the folder of public data sets")
+    return Path(folder) / name
+
+
+def numeric_path(name):
+    return path(f"numeric/{name}.libsvm.xz")
+
+
+@cache
+def _read(name, n_features):
+    with lzma.open(numeric_path(name)) as file:
+        return load_svmlight_file(file, n_features=n_features, zero_based=False)
+
+
+def numeric(name, rows=None, standardize=False, n_features=None):
+    """Shuffled dense X, and y."""
+    X, y = _read(name, n_features)
+    order = np.random.default_rng(0).permutation(len(y))[:rows]
+    X, y = X[order].toarray(), y[order]
+    if standardize:
+        X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    return X, y
