@@ -91,6 +91,10 @@ class Model:
         Team(1 if callable(self.kernel) else n_jobs).split(score_part, n_rows, cost)
         return np.concatenate([parts[start] for start in sorted(parts)])
 
+    def warm_up(self) -> None:
+        """Arrange the support vectors now, so that the first prediction need not."""
+        self.scores(sparse.csr_array((1, self.n_features)))
+
     @property
     def nanoseconds_per_row(self) -> float:
         """A rough cost of scoring."""
@@ -104,6 +108,11 @@ class Model:
         weights = self.coefficients @ self.support_vectors
         is_small = weights.shape[0] * weights.shape[1] <= _MOST_DENSE_WEIGHTS
         return to_dense(weights) if is_small else weights
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether scores are finite however large a row's values are."""
+        return not callable(self.kernel) and self.kernel.is_radial
 
     @cached_property
     def _is_one_vs_rest(self) -> bool:
@@ -151,6 +160,10 @@ class _ConstantScorer:
 
     def scores(self, X: Any, tolerance: float) -> FloatArray:
         return np.tile(self._intercepts, (count_rows(X), 1))
+
+
+def flat_if_single(scores: FloatArray) -> FloatArray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 def inlier_signs(scores: FloatArray) -> IndexArray:

@@ -23,14 +23,14 @@ def numeric_path(name):
 
 
 @cache
-def _read(name, n_features):
+def read(name):
     with lzma.open(numeric_path(name)) as file:
-        return load_svmlight_file(file, n_features=n_features, zero_based=False)
+        return load_svmlight_file(file, zero_based=False)
 
 
-def numeric(name, rows=None, standardize=False, n_features=None):
+def numeric(name, rows=None, standardize=False):
     """Shuffled dense X, and y."""
-    X, y = _read(name, n_features)
+    X, y = read(name)
     order = np.random.default_rng(0).permutation(len(y))[:rows]
     X, y = X[order].toarray(), y[order]
     if standardize:

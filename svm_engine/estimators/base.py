@@ -27,7 +27,7 @@ from svm_engine.kernels.stored import (
     count_rows,
     take,
 )
-from svm_engine.model import Model
+from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
 from svm_engine.solvers.formulations import Fit, Formulation
 from svm_engine.solvers.problem import Outcome
@@ -224,10 +224,6 @@ def assemble_model(
         tol=tol,
         **extra,
     )
-
-
-def flat_if_single(scores: FloatArray) -> FloatArray:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 def _users_sparse(matrix: Matrix) -> Any:

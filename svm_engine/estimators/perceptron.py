@@ -10,12 +10,12 @@ from sklearn.utils import check_random_state
 from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray, to_dense
 from svm_engine.estimators import validation
-from svm_engine.estimators.base import FittedFunctions, flat_if_single
+from svm_engine.estimators.base import FittedFunctions
 from svm_engine.jit import compiled
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.linear import LinearGram, add_row, row_dot
 from svm_engine.kernels.tiles import Rows
-from svm_engine.model import Model
+from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
 
 

@@ -89,8 +89,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    checked: Matrix = X
-    return checked
+    return X  # type: ignore[no-any-return]
 
 
 def _check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> RealArray:

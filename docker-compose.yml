@@ -1,0 +1,27 @@
+x-service: &service
+  build:
+    context: .
+    args:
+      BASE_IMAGE: ${BASE_IMAGE:-python:3.11-slim-bookworm}
+  restart: unless-stopped
+  volumes:
+    - data:/data
+
+services:
+  api:
+    <<: *service
+    command: ["svm-service", "serve", "--workers", "0"]
+    environment:
+      # Left empty, a key is generated: docker compose exec api cat /data/api-key
+      SVM_API_KEY: ${SVM_API_KEY:-}
+    ports:
+      - "${SVM_PORT:-8000}:8000"
+
+  worker:
+    <<: *service
+    command: ["svm-service", "worker"]
+    healthcheck:
+      disable: true
+
+volumes:
+  data:

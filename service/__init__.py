@@ -1,0 +1,1 @@
+"""The HTTP service that trains and serves the engine's models."""

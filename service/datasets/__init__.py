@@ -1,0 +1,1 @@
+"""From what users send to rows of numbers."""

@@ -1,0 +1,70 @@
+"""The `X` of a JSON request."""
+
+import math
+from array import array
+from typing import IO, Any, NoReturn
+
+import numpy as np
+import orjson
+
+from service.datasets.dataset import Dataset, check_width
+from service.errors import InvalidError, cell_error, field_error, shown
+from svm_engine.arrays import FloatArray
+
+
+def to_matrix(X: Any) -> FloatArray:
+    """A list of equally long lists of finite numbers as an array, or an error that says where."""
+    if not isinstance(X, list) or not X:
+        raise field_error("X", "give a list with at least one row, such as [[1.5, 2]].")
+    # Unlike NumPy, `array` refuses text and null instead of converting them.
+    values = array("d")
+    try:
+        width = len(X[0])
+        for row in X:
+            if len(row) != width:
+                _raise_first_fault(X)
+            values.fromlist(row)
+    except (TypeError, OverflowError):
+        _raise_first_fault(X)
+    if width == 0:
+        raise field_error("X", "the rows are empty; each needs at least one number.")
+    check_width(width)
+    matrix = np.frombuffer(values).reshape(len(X), width)
+    if not np.isfinite(matrix).all():
+        _raise_first_fault(X)
+    return matrix
+
+
+def _raise_first_fault(X: list[Any]) -> NoReturn:
+    for index, row in enumerate(X):
+        if not isinstance(row, list):
+            message = f"Row {index} of X is {shown(row)}, not a list. Write one row as [[1.5, 2]]."
+            raise InvalidError(message, {"row": index})
+        if len(row) != len(X[0]):
+            message = f"Row {index} of X has {len(row)} values, but row 0 has {len(X[0])}."
+            raise InvalidError(message, {"row": index}, code="ragged_rows")
+        for column, value in enumerate(row):
+            if problem := number_problem(value):
+                raise cell_error(index, column, problem)
+    raise AssertionError("X was refused without a fault")
+
+
+def number_problem(value: Any) -> str | None:
+    """Why a JSON value is no use as a number, if it is not."""
+    if not isinstance(value, int | float):
+        return f"{shown(value)} is not a number."
+    if value != value:
+        return "NaN is not a number."
+    if abs(value) > 1e308 and (isinstance(value, int) or math.isinf(value)):
+        return f"{shown(value)} is not a finite number."
+    return None
+
+
+def write_arrays(dataset: Dataset, file: IO[bytes]) -> None:
+    """X in NumPy's format, then y as JSON, which keeps the labels' types."""
+    np.save(file, dataset.X, allow_pickle=False)
+    file.write(orjson.dumps(dataset.y))
+
+
+def read_arrays(file: IO[bytes]) -> Dataset:
+    return Dataset(np.load(file), orjson.loads(file.read()))

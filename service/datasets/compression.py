@@ -1,0 +1,74 @@
+"""Opening an upload that may be compressed, whatever its name."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import IO, Any
+
+from service.errors import InvalidError, TooLargeError
+from service.settings import MEGABYTE
+
+_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+
+
+def _open_zip(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    # macOS adds a hidden twin of every file that it zips.
+    names = [
+        name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
+    ]
+    if len(names) != 1:
+        raise _unreadable(f"the zip archive holds {len(names)} files, and it must hold one")
+    try:
+        return archive.open(names[0])
+    except RuntimeError as error:  # a password, or an unknown method
+        raise _unreadable(error) from error
+
+
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"PK\x03\x04": _open_zip,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+
+
+def decompressed(file: IO[bytes], limit: int) -> IO[bytes]:
+    """The file's content from its start. Reading more than `limit` bytes raises."""
+    file.seek(0)
+    head = file.read(10)
+    file.seek(0)
+    opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
+    try:
+        return io.BufferedReader(_Guarded(opener(file) if opener else file, limit), 2**16)
+    except _DAMAGE as error:
+        raise _unreadable(error) from error
+
+
+def _unreadable(cause: object) -> InvalidError:
+    return InvalidError(f"The file cannot be decompressed: {cause}.", code="unreadable_file")
+
+
+class _Guarded(io.RawIOBase):
+    def __init__(self, source: IO[bytes], limit: int) -> None:
+        self._source, self._limit, self._count = source, limit, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._source.read(len(buffer))
+        except _DAMAGE as error:
+            raise _unreadable(error) from error
+        self._count += len(data)
+        if self._count > self._limit:
+            raise TooLargeError(
+                f"The file expands to over {self._limit / MEGABYTE:g} MB, the limit."
+            )
+        buffer[: len(data)] = data
+        return len(data)

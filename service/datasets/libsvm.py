@@ -1,0 +1,106 @@
+"""LIBSVM's text format: on each line a label, then index:value for the values that are not zero."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+from scipy import sparse
+
+from service.datasets.dataset import Dataset, check_width
+from service.errors import InvalidError, shown
+from svm_engine.arrays import FloatArray
+
+# scikit-learn's parser holds the GIL, so it gets about this much text at a time.
+_CHUNK_CHARACTERS = 2**18
+
+
+@dataclass(frozen=True)
+class LibsvmRows:
+    """Column j of `X` holds index j, as the file wrote it."""
+
+    X: sparse.csr_array
+    labels: FloatArray
+
+    @property
+    def apparent_base(self) -> int:
+        return 0 if self.X.nnz and self.X.indices.min() == 0 else 1
+
+    def to_dataset(self) -> Dataset:
+        base = self.apparent_base
+        if self.X.shape[1] <= base or not self.X.nnz:
+            raise _unreadable("The file has labels but no index:value pairs.")
+        labels: Any = self.labels
+        if (labels == np.rint(labels)).all() and np.abs(labels).max() < 2**53:
+            labels = labels.astype(np.int64)
+        return Dataset(self.X[:, base:], labels.tolist(), base)
+
+    def aligned(self, base: int | None, width: int) -> tuple[sparse.csr_array, list[str]]:
+        """The columns that a model was trained on, and warnings about any others."""
+        warnings = []
+        if base is None:
+            base = self.apparent_base
+            if base == 1 and self.X.shape[1] <= width:
+                warnings.append(
+                    "The file does not show whether indices start at 0 or 1; 1 was used."
+                )
+        indices = self.X.indices[self.X.data != 0]
+        if len(unknown := np.unique(indices[(indices < base) | (indices >= base + width)])):
+            warnings.append(
+                f"Indices {shown(unknown.tolist())} were ignored: the model was trained on "
+                f"indices {base} to {base + width - 1}."
+            )
+        X = self.X[:, base : base + width]
+        X.resize(X.shape[0], width)
+        return X, warnings
+
+
+def read_libsvm(file: IO[bytes]) -> LibsvmRows:
+    pieces = [_parse_or_explain(lines, first) for first, lines in _chunks(file)]
+    if not any(len(labels) for _, labels in pieces):
+        raise _unreadable("The file has no rows.")
+    width = max(X.shape[1] for X, _ in pieces)
+    check_width(width - 1)
+    for X, _ in pieces:
+        X.resize(X.shape[0], width)
+    X = sparse.csr_array(sparse.vstack([X for X, _ in pieces], format="csr"))
+    return LibsvmRows(X, np.concatenate([labels for _, labels in pieces]))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
+    """Runs of lines, each with the number of its first."""
+    # Text outside ASCII can stand only in comments, and anywhere else the parser names it.
+    text, first = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), 1
+    while lines := text.readlines(_CHUNK_CHARACTERS):
+        yield first, lines
+        first += len(lines)
+
+
+def _parse(text: str) -> tuple[Any, FloatArray]:
+    # Imported here because scikit-learn takes a second to load, and most requests are JSON.
+    from sklearn.datasets import load_svmlight_file
+
+    X, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    if not (np.isfinite(X.data).all() and np.isfinite(labels).all()):
+        raise ValueError("NaN and infinity are not allowed")
+    return X, labels
+
+
+def _parse_or_explain(lines: list[str], first: int) -> tuple[Any, FloatArray]:
+    try:
+        return _parse("".join(lines))
+    except (ValueError, OverflowError, IndexError) as error:
+        if len(lines) > 1:  # the parser does not say which line it was, so halve until it must
+            middle = len(lines) // 2
+            _parse_or_explain(lines[:middle], first)
+            _parse_or_explain(lines[middle:], first + middle)
+        raise _unreadable(
+            f"Line {first} is not in LIBSVM format, 'label index:value ...' with rising indices: "
+            f"{shown(lines[0].strip())} ({str(error)[:100]}).",
+            {"line": first},
+        ) from error
+
+
+def _unreadable(message: str, *details: dict[str, Any]) -> InvalidError:
+    return InvalidError(message, *details, code="unreadable_file")

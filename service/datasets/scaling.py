@@ -1,0 +1,72 @@
+"""Scaling features, by one implementation for training and serving."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from service.errors import InvalidError, TooLargeError
+from svm_engine.arrays import FloatArray, Matrix, to_dense
+
+Method = Literal["auto", "standard", "minmax", "none"]
+# Centring stores a column's zeros too. This many of them take 4 GB.
+_MOST_FILLED_CELLS = 2**29
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """scaled = (value - offset) / scale, for each column."""
+
+    offset: FloatArray
+    scale: FloatArray
+
+    @classmethod
+    def identity(cls, width: int) -> "Scaling":
+        return cls(np.zeros(width), np.ones(width))
+
+    @classmethod
+    def learn(cls, X: Matrix, method: Method, weights: FloatArray | None = None) -> "Scaling":
+        """X is stored by its values, so sparse X is wide. Rows count as often as their weights."""
+        n_rows, width = X.shape
+        if method == "none" or (method == "auto" and sparse.issparse(X)):
+            return cls.identity(width)
+        if n_rows * width > _MOST_FILLED_CELLS and sparse.issparse(X):
+            raise TooLargeError(
+                f"Scaling by {method!r} would fill in all {n_rows:,} x {width:,} cells of this "
+                "sparse data. Use scale 'auto' or 'none'."
+            )
+        X = to_dense(X)
+        if weights is not None:
+            X, weights = X[weights > 0], weights[weights > 0]
+        low, high = X.min(axis=0), X.max(axis=0)
+        if (size := np.maximum(-low, high)).max() > 1e150:
+            column = int(size.argmax())
+            message = f"Column {column} reaches {size[column]:.1e}, which is too large to scale."
+            raise InvalidError(message, {"column": column})
+        if method == "minmax":
+            offset, scale = (low + high) / 2, (high - low) / 2
+        else:
+            offset = np.average(X, axis=0, weights=weights)
+            scale = np.sqrt(np.average(np.square(X - offset), axis=0, weights=weights))
+        is_constant = (low == high) | (scale == 0)
+        offset, scale = np.where(is_constant, low, offset), np.where(is_constant, 1.0, scale)
+        if method == "auto":
+            is_flag = ((X == 0) | (X == 1)).all(axis=0)
+            offset[is_flag], scale[is_flag] = 0.0, 1.0
+        return cls(offset, scale)
+
+    @cached_property
+    def _is_identity(self) -> bool:
+        return not self.offset.any() and bool((self.scale == 1).all())
+
+    def apply(self, X: Matrix) -> Matrix:
+        if self._is_identity:
+            return X
+        scaled = to_dense(X) - self.offset
+        scaled /= self.scale
+        return scaled
+
+    def undo(self, scaled: FloatArray) -> FloatArray:
+        return scaled * self.scale + self.offset

@@ -1,0 +1,1 @@
+"""Training jobs: their records, their queue and the workers that run them."""

@@ -1,0 +1,1 @@
+"""Stored models: artifacts, versions, aliases and metadata."""

@@ -1,0 +1,70 @@
+"""A trained model with all that serving it needs, and its file format."""
+
+import io
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import joblib
+import numpy as np
+
+from service.datasets.scaling import Scaling
+from service.errors import UnavailableError
+from svm_engine.model import Model
+
+# docs/storage.md describes each version. A change of layout needs a new number, a step in
+# `from_bytes` that upgrades the one before, and a stored example among the tests.
+FORMAT_VERSION = 1
+
+Task = Literal["classification", "regression", "novelty"]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    task: Task
+    model: Model
+    classes: list[Any] | None
+    scaling: Scaling
+    target_scaling: Scaling | None
+    index_base: int | None
+    # What prediction does not need, as plain data: settings, metrics, a sample of rows.
+    notes: dict[str, Any]
+
+    def to_bytes(self) -> bytes:
+        """Holds no class of ours or of a library, only dicts, lists, scalars and arrays."""
+        plain = {
+            "format_version": FORMAT_VERSION,
+            "task": self.task,
+            "model": self.model.to_plain(),
+            "classes": self.classes,
+            "scaling": asdict(self.scaling),
+            "target_scaling": self.target_scaling and asdict(self.target_scaling),
+            "index_base": self.index_base,
+            "notes": self.notes,
+        }
+        file = io.BytesIO()
+        joblib.dump(plain, file)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Artifact":
+        """This unpickles, so `content` must be known to come from `to_bytes`."""
+        plain = joblib.load(io.BytesIO(content))
+        if plain["format_version"] > FORMAT_VERSION:
+            raise UnavailableError(
+                f"The model has format version {plain['format_version']}, and this svm-service "
+                f"reads up to {FORMAT_VERSION}. Upgrade it."
+            )
+        return cls(
+            task=plain["task"],
+            model=Model.from_plain(plain["model"]),
+            classes=plain["classes"],
+            scaling=Scaling(**plain["scaling"]),
+            target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
+            index_base=plain["index_base"],
+            notes=plain["notes"],
+        )
+
+    def labels_of(self, classes: np.ndarray[Any, Any]) -> list[Any]:
+        """Class indices as the labels that the user gave."""
+        labels = self.classes or []
+        return [labels[index] for index in classes.tolist()]

@@ -1,0 +1,93 @@
+"""The models that this process has loaded, and what each name meant a moment ago."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from service.errors import NotFoundError
+from service.models.artifact import Artifact
+from service.models.names import Reference
+from service.models.registry import Registry, Version
+
+# How long a change made by another process can go unnoticed.
+_SECONDS_TRUSTED = 0.25
+# Scoring keeps rearranged copies of the support vectors beside those from the file.
+_MEMORY_PER_FILE_BYTE = 4
+
+
+@dataclass
+class LoadedModel:
+    version: Version
+    artifact: Artifact
+    size: int
+    last_used: float = 0.0
+
+
+class ModelCache:
+    """Used from the event loop only. The least recently used models leave first."""
+
+    def __init__(self, registry: Registry, max_bytes: float) -> None:
+        self._registry, self._max_bytes = registry, max_bytes
+        self._by_file: dict[str, LoadedModel] = {}
+        self._loading: dict[str, asyncio.Task[LoadedModel]] = {}
+        self._by_reference: dict[str, tuple[LoadedModel, float]] = {}
+
+    async def get(self, reference: str) -> LoadedModel:
+        now, known = time.monotonic(), self._by_reference
+        model, expiry = known.get(reference, (None, 0.0))
+        if model is None or now > expiry:
+            if model is not None:
+                # Other requests carry on with the old answer while this one asks.
+                known[reference] = model, now + _SECONDS_TRUSTED
+            model = await self._look_up(reference, model)
+            if model.version.file in self._by_file:
+                # After a `forget` this writes to a dict that is no longer read, as it should.
+                known[reference] = model, now + _SECONDS_TRUSTED
+        model.last_used = now
+        return model
+
+    def forget(self, *, unload: Reference | None = None) -> None:
+        """Make the next requests ask the database, after a change that this process knows of."""
+        self._by_reference = {}
+        for file, model in list(self._by_file.items()) if unload else []:
+            found = model.version
+            if unload and found.name == unload.name and unload.version in (None, found.version):
+                del self._by_file[file]
+
+    async def _look_up(self, reference: str, previous: LoadedModel | None) -> LoadedModel:
+        try:
+            version = await asyncio.to_thread(self._registry.resolve, Reference.parse(reference))
+        except NotFoundError:
+            self._by_reference.pop(reference, None)
+            raise
+        except sa.exc.DBAPIError:
+            if previous is None:
+                raise
+            return previous  # loaded models keep predicting without the database
+        if version.file in self._by_file:
+            return self._by_file[version.file]
+        if version.file not in self._loading:
+            self._loading[version.file] = asyncio.create_task(self._load(version))
+        return await asyncio.shield(self._loading[version.file])
+
+    async def _load(self, version: Version) -> LoadedModel:
+        try:
+            model = await asyncio.to_thread(self._read, version)
+        finally:
+            del self._loading[version.file]
+        used = model.size + sum(other.size for other in self._by_file.values())
+        for other in sorted(self._by_file.values(), key=lambda other: other.last_used):
+            if used > self._max_bytes:
+                used -= self._by_file.pop(other.version.file).size
+                for stale in [key for key, (at, _) in self._by_reference.items() if at is other]:
+                    del self._by_reference[stale]
+        self._by_file[version.file] = model
+        return model
+
+    def _read(self, version: Version) -> LoadedModel:
+        artifact = self._registry.load(version)
+        artifact.model.warm_up()
+        size = self._registry.files.path(version.file).stat().st_size
+        return LoadedModel(version, artifact, _MEMORY_PER_FILE_BYTE * size, time.monotonic())

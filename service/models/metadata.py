@@ -1,0 +1,186 @@
+"""What users may read about a model."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from service.datasets.scaling import Scaling
+from service.models.artifact import Artifact, Task
+from service.models.registry import Version
+from svm_engine.arrays import FloatArray, to_dense
+from svm_engine.kernels.kernel import Kernel
+from svm_engine.multiclass import REST
+
+_KERNEL_PARAMETERS = {
+    "poly": ("gamma", "degree", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "laplacian": ("gamma",),
+}
+# No reply holds more numbers than this.
+_MOST_NUMBERS = 5_000_000
+
+
+class VersionSummary(BaseModel):
+    name: str
+    version: int
+    aliases: dict[str, int] = Field(description="Every alias of this name, and its version.")
+    task: Task
+    n_support: int
+    job: str | None
+    created_at: datetime
+
+
+class Affine(BaseModel):
+    """scaled = (value - offset) / scale."""
+
+    offset: list[float] | float
+    scale: list[float] | float
+
+
+class Preprocessing(BaseModel):
+    method: str
+    features: Affine
+    target: Affine | None
+    index_base: int | None = Field(description="The first index of the LIBSVM training file.")
+
+
+class DecisionFunction(BaseModel):
+    positive: Any = Field(description="The class that a positive score stands for.")
+    negative: Any = Field(description="The other class, or null for all the rest.")
+
+
+class Hyperplane(BaseModel):
+    w: list[list[float]]
+    b: list[float]
+
+
+class Metadata(VersionSummary):
+    """Lists named b, w, margin and objective have an entry for each decision function."""
+
+    algorithm: str
+    kernel: dict[str, Any]
+    settings: dict[str, Any]
+    classes: list[Any] | None
+    features: list[str]
+    n_features: int
+    n_rows: int
+    preprocessing: Preprocessing
+    decision_functions: list[DecisionFunction]
+    b: list[float]
+    w: list[list[float]] | None = Field(description="Linear kernels only, in scaled units.")
+    hyperplane: Hyperplane | None = Field(description="w and b in the user's own units.")
+    margin: list[float | None] = Field(description="1 / |w|: from the boundary to a score of 1.")
+    kkt_gap: float | None
+    objective: list[float] | None
+    metrics: dict[str, Any] | None
+
+
+class SupportVectors(BaseModel):
+    """score[f] = sum over i of dual_coef[f][i] * kernel(vectors[i], scaled row) + b[f]."""
+
+    total: int
+    offset: int
+    limit: int = Field(description="Lower than asked if the page would be too large.")
+    indices: list[int] = Field(description="Rows of the training data, from 0.")
+    labels: list[Any] | None
+    vectors: list[list[float]]
+    dual_coef: list[list[float]]
+
+
+def summarise(version: Version, aliases: dict[str, int]) -> VersionSummary:
+    return VersionSummary(
+        name=version.name,
+        version=version.version,
+        aliases=aliases,
+        job=version.job,
+        created_at=datetime.fromtimestamp(version.created_at, UTC),
+        **version.summary,
+    )
+
+
+def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
+    model, notes, target = artifact.model, artifact.notes, artifact.target_scaling
+    kernel = model.kernel
+    assert isinstance(kernel, Kernel)
+    parameters = {name: getattr(kernel, name) for name in _KERNEL_PARAMETERS.get(kernel.type, ())}
+    w = None
+    if model.weights is not None and len(model.intercepts) * model.n_features <= _MOST_NUMBERS:
+        w = to_dense(model.weights)
+    return Metadata(
+        **vars(summary),
+        algorithm=notes["algorithm"],
+        kernel={"type": kernel.type} | parameters,
+        settings=notes["settings"],
+        classes=artifact.classes,
+        features=[str(index + (artifact.index_base or 0)) for index in range(model.n_features)],
+        n_features=model.n_features,
+        n_rows=notes["n_rows"],
+        preprocessing=Preprocessing(
+            method=notes["scale"],
+            features=Affine(
+                offset=artifact.scaling.offset.tolist(), scale=artifact.scaling.scale.tolist()
+            ),
+            target=Affine(offset=target.offset[0], scale=target.scale[0]) if target else None,
+            index_base=artifact.index_base,
+        ),
+        decision_functions=decision_functions(artifact),
+        b=model.intercepts.tolist(),
+        w=None if w is None else w.tolist(),
+        hyperplane=None
+        if w is None
+        else _in_own_units(w, model.intercepts, artifact.scaling, target),
+        margin=[norm**-0.5 if norm > 0 else None for norm in model.squared_norms.tolist()],
+        kkt_gap=notes["kkt_gap"],
+        objective=notes["objective"],
+        metrics=notes["metrics"],
+    )
+
+
+def decision_functions(artifact: Artifact) -> list[DecisionFunction]:
+    pairs, classes = artifact.model.pairs, artifact.classes
+    if pairs is None or classes is None:
+        is_novelty = artifact.task == "novelty"
+        return [
+            DecisionFunction(
+                positive=1 if is_novelty else None, negative=-1 if is_novelty else None
+            )
+        ]
+    return [
+        DecisionFunction(
+            positive=classes[first], negative=None if second == REST else classes[second]
+        )
+        for first, second in pairs.tolist()
+    ]
+
+
+def _in_own_units(
+    w: FloatArray, b: FloatArray, features: Scaling, target: Scaling | None
+) -> Hyperplane:
+    w = w / features.scale
+    b = b - w @ features.offset
+    if target is not None:
+        w, b = w * target.scale, target.undo(b)
+    return Hyperplane(w=w.tolist(), b=b.tolist())
+
+
+def support_vectors(artifact: Artifact, offset: int, limit: int) -> SupportVectors:
+    model = artifact.model
+    numbers_each = model.support_vectors.shape[1] + len(model.intercepts)
+    limit = min(limit, max(1, _MOST_NUMBERS // numbers_each))
+    page = slice(offset, offset + limit)
+    targets = artifact.notes["support_targets"]
+    labels = None
+    if targets is not None:
+        labels = artifact.labels_of(targets[page]) if artifact.classes else targets[page].tolist()
+    return SupportVectors(
+        total=len(model.support),
+        offset=offset,
+        limit=limit,
+        indices=np.asarray(model.support[page]).tolist(),
+        labels=labels,
+        vectors=to_dense(model.support_vectors[page]).tolist(),
+        dual_coef=to_dense(model.coefficients[:, page]).tolist(),
+    )

@@ -1,0 +1,1 @@
+"""The prediction path. It makes no database query and no scikit-learn call."""

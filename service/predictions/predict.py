@@ -1,0 +1,63 @@
+"""From rows in the user's units to predictions. Every wire format ends here."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+import numpy as np
+
+from service.errors import InvalidError, field_error
+from service.models.artifact import Artifact
+from svm_engine.arrays import FloatArray, Matrix
+from svm_engine.model import flat_if_single, inlier_signs
+
+Output = Literal["scores", "probabilities", "distances"]
+
+
+def check_width(reference: str, artifact: Artifact, X: Matrix) -> None:
+    expected = artifact.model.n_features
+    if X.shape[1] != expected:
+        raise InvalidError(
+            f"Model {reference!r} takes {expected} features per row, not {X.shape[1]}. "
+            "Send the columns it was trained on, in the same order.",
+            {"expected": expected, "received": X.shape[1]},
+            code="feature_count_mismatch",
+        )
+
+
+def predict(artifact: Artifact, X: Matrix, outputs: Collection[Output] = ()) -> dict[str, Any]:
+    """`predictions` and each of `outputs`, as lists or arrays with an entry for each row."""
+    model = artifact.model
+    if "probabilities" in outputs and model.sigmoids is None:
+        raise field_error(
+            "outputs", "probabilities need a classifier trained with probability=true."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):
+        X = artifact.scaling.apply(X)
+        if artifact.classes and not outputs and model.is_bounded:
+            return {"predictions": artifact.labels_of(model.classify(X))}
+        scores = model.scores(X)
+    if not np.isfinite(scores).all():
+        row = int(np.argmin(np.isfinite(scores).all(axis=1)))
+        raise InvalidError(f"Row {row} has values so large that its score overflows.", {"row": row})
+
+    result = {"predictions": _predictions(artifact, scores)}
+    if outputs and artifact.classes:
+        result["classes"] = artifact.classes
+    if "scores" in outputs:
+        result["scores"] = flat_if_single(scores)
+    if "probabilities" in outputs:
+        result["probabilities"] = model.probabilities_of(scores)
+    if "distances" in outputs:
+        try:
+            result["distances"] = flat_if_single(model.distances_of(scores))
+        except ValueError as error:
+            raise field_error("outputs", str(error)) from error
+    return result
+
+
+def _predictions(artifact: Artifact, scores: FloatArray) -> Any:
+    if artifact.classes:
+        return artifact.labels_of(artifact.model.classes_of(scores))
+    if artifact.target_scaling:
+        return artifact.target_scaling.undo(scores[:, 0])
+    return inlier_signs(scores)

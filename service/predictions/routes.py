@@ -1,0 +1,90 @@
+"""POST /predict."""
+
+import asyncio
+import json
+from typing import IO, Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
+
+from service.datasets.arrays import to_matrix
+from service.datasets.compression import decompressed
+from service.datasets.libsvm import read_libsvm
+from service.errors import field_error
+from service.models.cache import LoadedModel
+from service.predictions.csv_output import to_csv
+from service.predictions.predict import Output, check_width, predict
+from service.web import bodies
+from service.web.openapi import request_body
+from service.web.responses import json_bytes
+
+router = APIRouter(tags=["predictions"])
+
+# Less work than this is done on the event loop, as handing it to a thread would cost more.
+_INLINE_NANOSECONDS = 1_000_000
+_NANOSECONDS_PER_NUMBER = 30
+
+
+def _split_names(outputs: Any) -> Any:
+    return [name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs
+
+
+class PredictionRequest(BaseModel, extra="forbid"):
+    model: str = Field(description="name, name@3 or name@alias")
+    X: SkipValidation[list[list[float]] | None] = None
+    outputs: Annotated[tuple[Output, ...], BeforeValidator(_split_names)] = ()
+
+
+class Predictions(BaseModel):
+    model: str = Field(description="The version that answered.", examples=["xor@1"])
+    predictions: list[Any] = Field(description="One for each row, in order.")
+    classes: list[Any] | None = None
+    scores: list[float] | list[list[float]] | None = None
+    probabilities: list[list[float]] | None = None
+    distances: list[float] | list[list[float]] | None = None
+    warnings: list[str] | None = None
+
+
+_EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
+
+
+@router.post(
+    "/predict",
+    responses={200: {"model": Predictions, "content": {"text/csv": {}}}},
+    openapi_extra=request_body(PredictionRequest, _EXAMPLES),
+)
+async def post_predict(request: Request) -> Response:
+    """Predict for rows given as `X` or as a file. `Accept: text/csv` gives CSV."""
+    async with bodies.fields_and_file(request) as (fields, file):
+        asked = bodies.validate(PredictionRequest, fields)
+        if (file is None) == (asked.X is None):
+            raise field_error("X", "send the rows in one way: as X, or as a multipart file.")
+        loaded = await request.app.state.models.get(asked.model)
+        model = loaded.artifact.model
+        row_cost = model.nanoseconds_per_row + _NANOSECONDS_PER_NUMBER * model.n_features
+        if isinstance(asked.X, list) and len(asked.X) * row_cost < _INLINE_NANOSECONDS:
+            return _answer(request, asked, file, loaded)
+        return await asyncio.to_thread(_answer, request, asked, file, loaded)
+
+
+def _answer(
+    request: Request, asked: PredictionRequest, file: IO[bytes] | None, loaded: LoadedModel
+) -> Response:
+    artifact, reference = loaded.artifact, loaded.version.reference
+    warnings: list[str] = []
+    if file is None:
+        X = to_matrix(asked.X)
+        check_width(reference, artifact, X)
+    else:
+        rows = read_libsvm(decompressed(file, request.app.state.settings.max_upload_bytes))
+        X, warnings = rows.aligned(artifact.index_base, artifact.model.n_features)
+    result = {"model": reference} | predict(artifact, X, asked.outputs)
+    if warnings:
+        result["warnings"] = warnings
+    if "text/csv" in request.headers.get("accept", ""):
+        # JSON in ASCII keeps users' text from breaking out of a header.
+        headers = {"X-Model": reference} | (
+            {"X-Warnings": json.dumps(warnings)} if warnings else {}
+        )
+        return Response(to_csv(result, artifact), media_type="text/csv", headers=headers)
+    return Response(json_bytes(result), media_type="application/json")

@@ -1,0 +1,1 @@
+"""From settings and a data set to a model. Needs no server."""

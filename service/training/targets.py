@@ -1,0 +1,74 @@
+"""Deciding the task, and encoding its targets for the engine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from service.datasets.arrays import number_problem
+from service.errors import InvalidError, field_error, shown
+from service.models.artifact import Task
+from svm_engine.arrays import RealArray
+
+MOST_AUTOMATIC_CLASSES = 30
+MOST_CLASSES = 1000
+
+_KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
+
+
+@dataclass(frozen=True)
+class Targets:
+    task: Task
+    values: RealArray | None  # class indices, quantities, or None for novelty
+    classes: list[Any] | None = None
+
+
+def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
+    if task == "novelty":
+        return Targets("novelty", None)
+    if not isinstance(y, list):
+        raise field_error("y", "give a list with one target for each row, or set task to novelty.")
+    if len(y) != n_rows:
+        raise field_error("y", f"it has {len(y)} targets, but X has {n_rows} rows.")
+    is_numeric = _check_kinds(y) == "a number"
+    if task == "regression" and not is_numeric:
+        raise _target_error(0, f"{shown(y[0])} is not a number, which regression needs.")
+    distinct = set(y)
+    if task == "auto" and is_numeric:
+        is_few = len(distinct) <= MOST_AUTOMATIC_CLASSES
+        task = "classification" if is_few and all(v == int(v) for v in distinct) else "regression"
+    if task == "regression":
+        return Targets("regression", np.array(y, np.float64))
+    if len(distinct) < 2:
+        message = (
+            f"Every row has the class {shown(y[0])}; classification needs at least two classes."
+        )
+        raise InvalidError(message, {"field": "y"}, code="one_class")
+    if len(distinct) > MOST_CLASSES:
+        raise InvalidError(
+            f"The target has {len(distinct):,} distinct values, and the limit is "
+            f"{MOST_CLASSES:,} classes. If it is a quantity, use task 'regression'.",
+            {"field": "y"},
+            code="too_many_classes",
+        )
+    classes = sorted(distinct)
+    index = {label: position for position, label in enumerate(classes)}
+    return Targets("classification", np.array([index[label] for label in y]), classes)
+
+
+def _check_kinds(y: list[Any]) -> str | None:
+    """The one kind of value that every target is."""
+    kind = _KINDS.get(type(y[0]))
+    for row, value in enumerate(y):
+        own_kind = _KINDS.get(type(value))
+        if own_kind is None:
+            raise _target_error(row, f"{shown(value)} is not a number, text or a boolean.")
+        if own_kind != kind:
+            raise _target_error(row, f"{shown(value)} is {own_kind}, but row 0 has {kind}.")
+        if kind == "a number" and not abs(value) < 2**63:
+            raise _target_error(row, number_problem(value) or f"{shown(value)} is too large.")
+    return kind
+
+
+def _target_error(row: int, problem: str) -> InvalidError:
+    return InvalidError(f"Row {row} of y: {problem}", {"row": row, "field": "y"})

@@ -1,0 +1,39 @@
+"""Describing in OpenAPI what the routes do by hand: reading bodies, and checking keys."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+
+def request_body(schema: type[BaseModel], examples: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """A body that is either JSON or a form with a file. `schema` must nest no other model."""
+    as_json = schema.model_json_schema()
+    # Text fields with no default, or the page would send every default, applicable or not.
+    fields = {
+        name: {"type": "string", "default": "", "description": field.get("description", "")}
+        for name, field in as_json["properties"].items()
+        if name not in ("X", "y", "records")
+    }
+    file = {"type": "string", "format": "binary"}
+    as_form = {"type": "object", "properties": {"file": file} | fields}
+    content = {
+        "application/json": {
+            "schema": as_json,
+            "examples": {name: {"value": value} for name, value in examples.items()},
+        },
+        "multipart/form-data": {"schema": as_form | {"required": ["file", *as_json["required"]]}},
+    }
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def declare_key(app: FastAPI) -> None:
+    """Give the page its Authorize button."""
+    describe = app.openapi
+
+    def describe_with_key() -> dict[str, Any]:
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"key": []}, {}]}
+
+    app.openapi = describe_with_key  # type: ignore[method-assign]

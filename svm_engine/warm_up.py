@@ -1,0 +1,40 @@
+"""Compiling the engine's loops, or loading them from disk, before anyone waits for them."""
+
+import numpy as np
+from scipy import sparse
+
+import svm_engine
+from svm_engine.kernels.kernel import Kernel
+from svm_engine.model import Model
+from svm_engine.multiclass import choose_classes
+
+
+def warm_up_scoring() -> None:
+    """Needs no scikit-learn."""
+    vectors = np.eye(400)
+    model = Model(
+        kernel=Kernel("rbf"),
+        support=np.arange(len(vectors)),
+        support_vectors=vectors,
+        coefficients=sparse.csr_array(vectors[:3]),
+        intercepts=np.zeros(3),
+        squared_norms=np.ones(3),
+        n_features=len(vectors),
+        tol=1e-3,
+        pairs=np.array([[0, 1], [0, 2], [1, 2]]),
+        sigmoids=np.ones((3, 2)),
+    )
+    model.warm_up()
+    for n_rows in (1, 2000):  # one row, and enough for float32
+        scores = model.scores(np.zeros((n_rows, len(vectors))), n_jobs=1)
+    model.classes_of(scores)
+    choose_classes(scores, np.array([[0, 1], [0, 2], [1, 2]]), False)
+
+
+def warm_up_training() -> None:
+    X = np.random.default_rng(0).normal(size=(2000, 80))
+    X[:, 0] = np.sign(X[:, 0]) * 30
+    y = X[:, 0] > 0
+    svm_engine.SVC(n_jobs=1).fit(X, y)
+    for kernel in ("rbf", "linear"):
+        svm_engine.SVC(kernel=kernel, n_jobs=1, probability=True).fit(X[:20, :2], y[:20])
