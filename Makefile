@@ -17,11 +17,15 @@ lint: .venv/has-lint
 
 check: lint test
 
-benchmark: .venv/has-benchmark
+benchmark: .venv/has-benchmark .venv-mlserver/bin/mlserver
 	$(BIN)/python -m benchmarks $(ARGS)
 
 containers:
 	scripts/check-containers.sh
+
+.venv-mlserver/bin/mlserver: benchmarks/mlserver-requirements.txt
+	$(PYTHON) -m venv --upgrade-deps .venv-mlserver
+	.venv-mlserver/bin/pip install --quiet --requirement $<
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

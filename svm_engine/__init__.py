@@ -7,10 +7,21 @@ if TYPE_CHECKING:
     from svm_engine.errors import FitError
     from svm_engine.estimators.classifiers import SVC, NuSVC
     from svm_engine.estimators.perceptron import Perceptron
+    from svm_engine.estimators.search import SVMSearchCV
     from svm_engine.estimators.single import SVR, NuSVR, OneClassSVM
     from svm_engine.solvers.context import Progress
 
-__all__ = ["SVC", "SVR", "FitError", "NuSVC", "NuSVR", "OneClassSVM", "Perceptron", "Progress"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "FitError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "Perceptron",
+    "Progress",
+    "SVMSearchCV",
+]
 
 # Loaded on first use, so that a process that only scores never imports scikit-learn.
 _MODULES = {
@@ -20,6 +31,7 @@ _MODULES = {
     "NuSVR": "estimators.single",
     "OneClassSVM": "estimators.single",
     "Perceptron": "estimators.perceptron",
+    "SVMSearchCV": "estimators.search",
     "FitError": "errors",
     "Progress": "solvers.context",
 }

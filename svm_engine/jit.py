@@ -9,7 +9,7 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _compiled_sources_digest() -> str:
@@ -22,15 +22,24 @@ _DIGEST = _compiled_sources_digest()
 
 
 def compiled(function: F) -> F:
-    """Compile on first use, without the GIL, and keep the machine code on disk."""
+    """Compile on first use, keep the machine code on disk, and run it without the GIL."""
+    return _cached(function, nogil=True)
+
+
+def brief(function: F) -> F:
+    """As `compiled`, for work so short that winning the GIL back would take longer."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: F, *, nogil: bool) -> F:
     # Numba notices changes to a function's own file only, so after an upgrade it would load
     # old code for the callees. It names the cache after the function, digest included.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
     except RuntimeError:
         # Numba refuses to import a cached function where no folder is writable.
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        return cast(F, numba.njit(nogil=nogil, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:

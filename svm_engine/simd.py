@@ -43,10 +43,10 @@ def aligned_empty(size: int, dtype: DTypeLike) -> RealArray:
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, count: int | None = None) -> None:
         self.dtype = dtype
-        self.count = VECTOR_BYTES * 8 // dtype.bitwidth
-        super().__init__(name=f"Vector({dtype})")
+        self.count = count or VECTOR_BYTES * 8 // dtype.bitwidth
+        super().__init__(name=f"Vector({dtype} x {self.count})")
 
 
 @register_model(_VectorType)
@@ -101,8 +101,9 @@ class _Emitter:
 
 
 def _vector_among(arguments: Any) -> _VectorType:
-    """The vector type that goes with the first array or vector argument."""
-    return _VectorType(next(kind.dtype for kind in arguments if hasattr(kind, "dtype")))
+    """The type of the first vector argument, or else the one that goes with the first array."""
+    vector = next((kind for kind in arguments if isinstance(kind, _VectorType)), None)
+    return vector or _VectorType(arguments[0].dtype)
 
 
 def _instruction(emit: Callable[[_Emitter], Any], *arguments: Any, result: Any = None) -> Any:
@@ -132,6 +133,11 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
+
+def _load(e: _Emitter) -> Any:
+    return e.builder.load(e.address(), align=e.bits // 8)
+
+
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
@@ -151,7 +157,7 @@ def splat(_: Any, like: Any, value: Any) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    return _instruction(lambda e: e.builder.load(e.address(), align=e.bits // 8), array, offset)
+    return _instruction(_load, array, offset)
 
 
 @_intrinsic
@@ -161,6 +167,23 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
         return e.context.get_dummy_value()
 
     return _instruction(emit, array, offset, vector, result=types.none)
+
+
+@_intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    """The same lanes in float64, in twice the registers if need be."""
+    wide = _VectorType(types.float64, vector.count)
+
+    def emit(e: _Emitter) -> Any:
+        return e.builder.fpext(e.operand(0), e.context.get_value_type(wide))
+
+    return _instruction(emit, vector, result=wide)
+
+
+@_intrinsic
+def load_like(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """As `load`, with as many lanes as `vector` has."""
+    return _instruction(_load, array, offset, vector)
 
 
 @_intrinsic

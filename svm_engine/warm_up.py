@@ -36,5 +36,5 @@ def warm_up_training() -> None:
     X[:, 0] = np.sign(X[:, 0]) * 30
     y = X[:, 0] > 0
     svm_engine.SVC(n_jobs=1).fit(X, y)
-    for kernel in ("rbf", "linear"):
-        svm_engine.SVC(kernel=kernel, n_jobs=1, probability=True).fit(X[:20, :2], y[:20])
+    svm_engine.SVC(n_jobs=1, probability=True).fit(X[:20], y[:20])
+    svm_engine.SVC(kernel="linear", n_jobs=1).fit(X[:600, :2], y[:600])

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,6 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
+from svm_engine.errors import FitError
 from svm_engine.estimators import validation
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import Gram
@@ -31,6 +32,7 @@ from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
 from svm_engine.solvers.formulations import Fit, Formulation
 from svm_engine.solvers.problem import Outcome
+from svm_engine.solvers.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class TrainingSet:
     weights: FloatArray
     kernel: Kernel | KernelFunction
     gram: Gram
+    # Each decision function's rows, in order.
+    function_rows: list[IndexArray]
+    # How often each row is in the training part, in a search.
+    counts: IndexArray | None = None
+
+
+# Takes the function's index, the context, a workspace and a fit to start from.
+Fitter = Callable[[int, Context, Workspace, Fit | None], Fit]
 
 
 class FittedFunctions(BaseEstimator):  # type: ignore[misc]
@@ -103,12 +113,16 @@ class KernelMachine(FittedFunctions, ABC):
         data = self.prepare(X, y, sample_weight)
         with _progress_bar(type(self).__name__, progress, self.verbose) as callback:
             context = self.context(callback)
-            self.fit_prepared(data, context)
+            fit_variants([variant := Variant(self, data)], context)
+            if variant.error:
+                raise variant.error
             context.finish()
         return self
 
-    def prepare(self, X: Any, y: Any, sample_weight: Any = None) -> TrainingSet:
-        """The first half of `fit`."""
+    def prepare(
+        self, X: Any, y: Any, sample_weight: Any = None, gamma_rows: IndexArray | None = None
+    ) -> TrainingSet:
+        """Validate, and set up the kernel. gamma="scale" looks at `gamma_rows`, or at all."""
         validation.check_parameters(self)
         if callable(self.kernel):
             X = _indexable(X)
@@ -116,9 +130,11 @@ class KernelMachine(FittedFunctions, ABC):
             X = validation.check_features(self, X, reset=True)
         weights = validation.check_weights(sample_weight, count_rows(X))
         y = self._encode_targets(y, weights)
-        return TrainingSet(X, y, weights, *self._kernel_on(X))
+        return TrainingSet(X, y, weights, *self._kernel_on(X, gamma_rows), self._function_rows(y))
 
-    def context(self, callback: ProgressCallback | None = None) -> Context:
+    def context(
+        self, callback: ProgressCallback | None = None, within: Context | None = None
+    ) -> Context:
         return Context(
             tol=float(self.tol),
             max_steps=None if self.max_iter == -1 else int(self.max_iter),
@@ -127,13 +143,23 @@ class KernelMachine(FittedFunctions, ABC):
             # A user's kernel function may not be safe to call from several threads.
             n_jobs=1 if callable(self.kernel) else self.n_jobs,
             callback=callback,
+            within=within,
         )
 
     @abstractmethod
-    def fit_prepared(
-        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
-    ) -> Sequence[Fit]:
-        """The second half of `fit`. `warm` is what an earlier call on the same data returned."""
+    def fitter(self, data: TrainingSet) -> Fitter:
+        """What fits one of this machine's functions to the data."""
+
+    @abstractmethod
+    def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+        """Become the model that these functions make up."""
+
+    @property
+    def fits_per_function(self) -> int:
+        return 1
+
+    def _function_rows(self, y: Any) -> list[IndexArray]:
+        return [np.arange(len(y))]
 
     @abstractmethod
     def _formulation(self) -> Formulation: ...
@@ -141,7 +167,9 @@ class KernelMachine(FittedFunctions, ABC):
     @abstractmethod
     def _encode_targets(self, y: Any, weights: FloatArray) -> Any: ...
 
-    def _kernel_on(self, X: Any) -> tuple[Kernel | KernelFunction, Gram]:
+    def _kernel_on(
+        self, X: Any, gamma_rows: IndexArray | None
+    ) -> tuple[Kernel | KernelFunction, Gram]:
         if self.sigma is not None and (self.kernel != "rbf" or self.gamma != "scale"):
             raise ValueError("sigma is the rbf kernel's alternative to gamma; give only one.")
         if callable(self.kernel):
@@ -152,7 +180,8 @@ class KernelMachine(FittedFunctions, ABC):
             return Kernel("precomputed"), PrecomputedGram(X)
         if self.kernel == "linear":
             return Kernel("linear"), LinearGram(X, Kernel("linear"))
-        gamma = resolve_gamma(self.gamma, X) if self.sigma is None else 0.5 / float(self.sigma) ** 2
+        gamma = self.gamma if self.sigma is None else 0.5 / float(self.sigma) ** 2
+        gamma = resolve_gamma(gamma, X if gamma_rows is None or gamma != "scale" else X[gamma_rows])
         kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
         return kernel, ComputedGram(X, kernel)
 
@@ -177,7 +206,7 @@ class KernelMachine(FittedFunctions, ABC):
                 f"The solver stopped at a KKT gap of {self.kkt_gap_:.3g} (tol={self.tol:g}) "
                 f"without converging, because {outcome.value}."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
     def _like_support_vectors(self, matrix: Matrix) -> Any:
         """scikit-learn gives coefficients as sparse matrices after a sparse fit."""
@@ -193,6 +222,50 @@ class KernelMachine(FittedFunctions, ABC):
         return self._like_support_vectors(self.model_.weights).copy()
 
 
+@dataclass
+class Variant:
+    """One of several fits to the same rows and kernel, with its own weights and bounds."""
+
+    estimator: KernelMachine
+    data: TrainingSet
+    warm_from: int = -1  # the earlier variant to start from
+    error: ValueError | None = None
+
+
+def fit_variants(variants: Sequence[Variant], context: Context) -> None:
+    """Fit each variant's estimator or set its error, one decision function at a time."""
+    fitters: dict[int, Fitter] = {}
+    for index, variant in enumerate(variants):
+        try:
+            fitters[index] = variant.estimator.fitter(variant.data)
+        except ValueError as error:
+            variant.error = error
+    repeats = sum(variant.estimator.fits_per_function for variant in variants)
+
+    def fit_function(function: int) -> dict[int, Fit]:
+        fits: dict[int, Fit] = {}
+        with context.workspace(is_repeated=repeats > 1) as workspace:
+            for index, fitter in fitters.items():
+                variant = variants[index]
+                try:
+                    if variant.error is None:
+                        fits[index] = fitter(
+                            function, context, workspace, fits.get(variant.warm_from)
+                        )
+                except FitError as error:
+                    variant.error, workspace.cache = error, None
+        return {index: fit.compact() for index, fit in fits.items()}
+
+    sizes = [len(rows) for rows in variants[0].data.function_rows]
+    # Largest first, so that no thread is left alone with a long problem at the end.
+    order = sorted(range(len(sizes)), key=lambda function: -sizes[function])
+    threads = context.divide(len(sizes), max(sizes), repeats)
+    results = dict(zip(order, context.team.map(fit_function, order, threads), strict=True))
+    for index, variant in enumerate(variants):
+        if variant.error is None:
+            variant.estimator.adopt(variant.data, [results[f][index] for f in range(len(sizes))])
+
+
 def assemble_model(
     data: TrainingSet,
     fits: Sequence[Fit],
@@ -200,16 +273,15 @@ def assemble_model(
     classes: IndexArray | None = None,
     **extra: Any,
 ) -> Model:
-    """Gather the fits' support vectors, grouped by class if `classes` gives each row's."""
-    used = [np.flatnonzero(fit.coefficients) for fit in fits]
-    rows = np.concatenate([fit.rows[kept] for fit, kept in zip(fits, used, strict=True)])
-    values = np.concatenate([fit.coefficients[kept] for fit, kept in zip(fits, used, strict=True)])
+    """Gather compact fits' support vectors, grouped by class if `classes` gives each row's."""
+    rows = np.concatenate([fit.rows for fit in fits])
+    values = np.concatenate([fit.coefficients for fit in fits])
     support = np.flatnonzero(np.bincount(rows, minlength=1))
     if classes is not None:
         support = support[np.argsort(classes[support], kind="stable")]
     position = np.empty(len(data.weights), np.int64)
     position[support] = np.arange(len(support))
-    starts = np.cumsum([0] + [len(kept) for kept in used])
+    starts = np.cumsum([0] + [len(fit.rows) for fit in fits])
     coefficients = sparse.csr_array((values, position[rows], starts), (len(fits), len(support)))
     coefficients.sort_indices()
     is_precomputed = not callable(data.kernel) and data.kernel.type == "precomputed"

@@ -1,6 +1,7 @@
 """Support vector classifiers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.estimators import platt, validation
-from svm_engine.estimators.base import KernelMachine, TrainingSet, assemble_model
+from svm_engine.estimators.base import Fitter, KernelMachine, TrainingSet, assemble_model
 from svm_engine.model import flat_if_single
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task
+from svm_engine.solvers.workspace import Workspace
 
 
 def _wants_probabilities(classifier: Any) -> bool:
@@ -25,51 +27,51 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
     def _encode_targets(self, y: Any, weights: FloatArray) -> IndexArray:
         self.classes_, classes = validation.check_labels(self, y, len(weights))
         self._pairs = multiclass.class_pairs(len(self.classes_), len(weights), self.multiclass)
-        self.class_weight_ = validation.check_class_weights(
-            self.class_weight, self.classes_, classes, weights
-        )
         return classes
 
-    def fit_prepared(
-        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
-    ) -> Sequence[Fit]:
-        formulation, pairs = self._formulation(), self._pairs
-        weights = data.weights * self.class_weight_[data.y]
-        counts = np.bincount(data.y)
-        members = np.split(np.argsort(data.y, kind="stable"), np.cumsum(counts)[:-1])
-        is_whole = len(pairs) == 1 or self.multiclass == "ovr"
-        sizes = np.full(len(pairs), len(weights)) if is_whole else counts[pairs].sum(axis=1)
+    def _function_rows(self, y: IndexArray) -> list[IndexArray]:
+        if len(self._pairs) == 1 or self.multiclass == "ovr":
+            return [np.arange(len(y))] * len(self._pairs)
+        members = np.split(np.argsort(y, kind="stable"), np.cumsum(np.bincount(y))[:-1])
+        # 32 bits, because there is an entry for every row and every other class.
+        both = (
+            np.concatenate([members[i], members[j]], dtype=np.int32)
+            for i, j in self._pairs.tolist()
+        )
+        return [np.sort(rows, kind="stable") for rows in both]
+
+    @property
+    def fits_per_function(self) -> int:
+        return 1 + platt.N_FOLDS * _wants_probabilities(self)
+
+    def fitter(self, data: TrainingSet) -> Fitter:
+        self.class_weight_ = validation.check_class_weights(
+            self.class_weight, self.classes_, data.y, data.weights, data.counts
+        )
+        formulation, weights = self._formulation(), data.weights * self.class_weight_[data.y]
         folds = None
         if _wants_probabilities(self):
             folds = platt.assign_folds(data.y, weights, self.random_state)
 
-        def fit_function(index: int) -> tuple[Fit, tuple[float, float] | None]:
-            positive, negative = pairs[index]
-            rows = np.arange(len(weights))
-            if not is_whole:
-                rows = np.sort(
-                    np.concatenate([members[positive], members[negative]]), kind="stable"
-                )
-            task = Task(rows, np.where(data.y[rows] == positive, 1.0, -1.0), weights[rows])
-            fit = formulation.fit(task, data.gram, context, warm[index] if warm else None)
-            sigmoid = None
-            if folds is not None:
-                sigmoid = platt.calibrate(formulation, task, fit, folds[rows], data.gram, context)
-            return fit if context.keeps_state else fit.compact(), sigmoid
+        def fit_function(
+            index: int, context: Context, workspace: Workspace, warm: Fit | None
+        ) -> Fit:
+            rows = data.function_rows[index].astype(np.int64, copy=False)
+            task = Task(
+                rows, np.where(data.y[rows] == self._pairs[index, 0], 1.0, -1.0), weights[rows]
+            )
+            fit = formulation.fit(task, data.gram, context, workspace, warm)
+            if folds is None:
+                return fit
+            resources = data.gram, context, workspace
+            return replace(
+                fit, sigmoid=platt.calibrate(formulation, task, fit, folds[rows], *resources)
+            )
 
-        repeats = 1 if folds is None else platt.N_FOLDS
-        n_problems = len(pairs) * (1 if folds is None else 1 + repeats)
-        threads = context.expect(n_problems, concurrent=len(pairs) * repeats, largest=sizes.max())
-        # Largest first, so that no thread is left alone with a long problem at the end.
-        order = np.argsort(-sizes, kind="stable")
-        results = context.team.map(fit_function, order.tolist(), threads)
-        fits, sigmoids = zip(*(results[place] for place in np.argsort(order)), strict=True)
-        self._adopt_classifier(data, fits, None if folds is None else np.array(sigmoids))
-        return fits
+        return fit_function
 
-    def _adopt_classifier(
-        self, data: TrainingSet, fits: Sequence[Fit], sigmoids: FloatArray | None
-    ) -> None:
+    def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+        sigmoids = np.array([fit.sigmoid for fit in fits]) if fits[0].sigmoid else None
         model = assemble_model(data, fits, self.tol, data.y, pairs=self._pairs, sigmoids=sigmoids)
         support_classes = data.y[model.support]
         self.n_support_ = np.bincount(support_classes, minlength=len(self.classes_)).astype(
@@ -77,9 +79,8 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         )
         self.n_iter_ = np.array([fit.steps for fit in fits])
         # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B)), with two classes the other way round.
-        self.probA_, self.probB_ = np.empty((2, 0)) if sigmoids is None else -sigmoids.T
-        if len(fits) == 1:
-            self.probB_ = -self.probB_
+        negated = np.empty((0, 2)) if sigmoids is None else -sigmoids
+        self.probA_, self.probB_ = negated[:, 0], negated[:, 1] * (-1 if len(fits) == 1 else 1)
         self._adopt(data, fits, model)
         layout = model.coefficients
         if len(fits) > 1 and self.multiclass == "ovo":
@@ -183,10 +184,9 @@ class NuSVC(_Classifier):
     def _formulation(self) -> NuSvc:
         return NuSvc(float(self.nu))
 
-    def fit_prepared(
-        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
-    ) -> Sequence[Fit]:
+    def fitter(self, data: TrainingSet) -> Fitter:
+        fitter = super().fitter(data)
         totals = np.bincount(data.y, data.weights) * self.class_weight_
         worst_total = totals.sum() if self.multiclass == "ovr" else totals.min() + totals.max()
         self._formulation().check(totals.min(), worst_total)
-        return super().fit_prepared(data, context, warm)
+        return fitter

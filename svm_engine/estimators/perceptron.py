@@ -65,7 +65,7 @@ class Perceptron(ClassifierMixin, FittedFunctions):  # type: ignore[misc]
             LinearGram(X, Kernel("linear")).features(),
             Context(tol=0, callback=progress),
         )
-        context.expect(len(pairs), concurrent=1, largest=1)
+        context.divide(len(pairs), len(weights))
         random = check_random_state(self.random_state or 0)
         # The bias steps by a typical squared norm, so that the features' units do not matter.
         bias_rate = (float(rows.norms.mean()) or 1.0) * bool(self.fit_intercept)

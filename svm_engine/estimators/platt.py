@@ -12,6 +12,7 @@ from svm_engine.errors import InfeasibleNuError, NoMarginError
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import Fit, Formulation, Task
+from svm_engine.solvers.workspace import Workspace
 
 N_FOLDS = 5
 
@@ -32,23 +33,21 @@ def calibrate(
     folds: IndexArray,
     gram: Gram,
     context: Context,
+    workspace: Workspace,
 ) -> tuple[float, float]:
     """The sigmoid for `fit`. Weights count here too, or `predict` would undo them."""
     assert fit.scores is not None
     scores = fit.scores.copy()
-
-    def score_fold(fold: int) -> None:
+    # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
+    has_enough = min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS
+    for fold in range(N_FOLDS if has_enough else 0):
         # A held-out row is a variable with no room, so its score comes with the solution.
         held_out = folds == fold
         without = replace(task, weights=task.weights * ~held_out)
         try:
-            fold_scores = formulation.fit(without, gram, context, fit).scores
+            fold_scores = formulation.fit(without, gram, context, workspace, fit).scores
         except (InfeasibleNuError, NoMarginError):
-            return  # nu suits the whole but not this part, whose rows keep their own scores
+            continue  # nu suits the whole but not this part, whose rows keep their own scores
         assert fold_scores is not None
         scores[held_out] = fold_scores[held_out]
-
-    # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
-    if min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS:
-        context.team.map(score_fold, range(N_FOLDS))
     return fit_sigmoid(scores, task.y, task.weights)

@@ -8,22 +8,20 @@ from sklearn.base import OutlierMixin, RegressorMixin
 
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.estimators import validation
-from svm_engine.estimators.base import KernelMachine, TrainingSet, assemble_model
+from svm_engine.estimators.base import Fitter, KernelMachine, TrainingSet, assemble_model
 from svm_engine.model import inlier_signs
-from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import EpsilonSvr, Fit, Formulation, NuSvr, OneClass, Task
 
 
 class _SingleFunction(KernelMachine):
-    def fit_prepared(
-        self, data: TrainingSet, context: Context, warm: Sequence[Fit] | None = None
-    ) -> Sequence[Fit]:
-        task = Task(np.arange(len(data.y)), data.y, data.weights)
-        fit = self._formulation().fit(task, data.gram, context, warm[0] if warm else None)
-        self._adopt(data, [fit], assemble_model(data, [fit], self.tol))
-        self.n_support_, self.n_iter_ = np.array([len(self.support_)], np.int32), fit.steps
+    def fitter(self, data: TrainingSet) -> Fitter:
+        task, formulation = Task(data.function_rows[0], data.y, data.weights), self._formulation()
+        return lambda _, *resources: formulation.fit(task, data.gram, *resources)
+
+    def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+        self._adopt(data, fits, assemble_model(data, fits, self.tol))
+        self.n_support_, self.n_iter_ = np.array([len(self.support_)], np.int32), fits[0].steps
         self.dual_coef_ = self._like_support_vectors(self.model_.coefficients)
-        return [fit]
 
     def _scores(self, X: Any) -> FloatArray:
         X = self._check_rows(X)

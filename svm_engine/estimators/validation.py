@@ -89,7 +89,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    return X  # type: ignore[no-any-return]
+    return X
 
 
 def _check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> RealArray:
@@ -108,10 +108,10 @@ def _check_target(estimator: Any, y: Any, n_rows: int, dtype: Any) -> RealArray:
 
 
 def check_quantities(estimator: Any, y: Any, n_rows: int) -> FloatArray:
-    y = np.array(_check_target(estimator, y, n_rows, np.float64))
-    if np.abs(y).max() > 1e25:
-        raise ValueError(f"y reaches {np.abs(y).max():.1e}, too large to solve for. Scale it.")
-    return y
+    quantities = np.array(_check_target(estimator, y, n_rows, np.float64))
+    if (size := np.abs(quantities).max()) > 1e25:
+        raise ValueError(f"y reaches {size:.1e}, too large to solve for. Scale it.")
+    return quantities
 
 
 def check_labels(estimator: Any, y: Any, n_rows: int) -> tuple[RealArray, IndexArray]:
@@ -142,12 +142,22 @@ def check_weights(sample_weight: Any, n_rows: int) -> FloatArray:
 
 
 def check_class_weights(
-    class_weight: Any, labels: RealArray, classes: IndexArray, weights: FloatArray
+    class_weight: Any,
+    labels: RealArray,
+    classes: IndexArray,
+    weights: FloatArray,
+    counts: IndexArray | None = None,
 ) -> FloatArray:
     """One weight for each of `labels`; `classes` gives each row's index among them."""
     result = np.ones(len(labels))
     if class_weight is not None:
-        result = compute_class_weight(class_weight, classes=labels, y=labels[classes])
+        # A search balances by each fold's training rows, as a fit to them alone would.
+        with np.errstate(divide="ignore"):
+            result = compute_class_weight(
+                class_weight, classes=labels, y=labels[classes], sample_weight=counts
+            )
+        if class_weight == "balanced":
+            result[np.isinf(result)] = 0.0
     if not (np.isfinite(result) & (result >= 0)).all():
         raise ValueError(f"Class weights must be finite and not negative. Got {class_weight!r}.")
     if np.count_nonzero(np.bincount(classes, weights) * result) < 2:

@@ -6,12 +6,11 @@ from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.stored import gather_rows
-from svm_engine.kernels.tiles import TILE_SOURCES
-from svm_engine.simd import lanes, load, padded, store
+from svm_engine.simd import lanes, load, load_like, padded, store, widen
 from svm_engine.threads import Team
 
 # Roughly what it costs to read a cached value, in order and out of order.
-_STREAM_NANOSECONDS, _GATHER_NANOSECONDS = 0.25, 0.8
+_STREAM_NANOSECONDS, _GATHER_NANOSECONDS = 0.25, 1.2
 
 
 class RowCache:
@@ -42,9 +41,15 @@ class RowCache:
         if self.gram.nanoseconds > _GATHER_NANOSECONDS:
             starts = self._slot_of[sources] * self._stride
             known = starts >= 0
-            gather_rows(self._memory, starts[known], self._column_of[targets], out, offsets[known])
+            starts, places, columns = starts[known], offsets[known], self._column_of[targets]
+
+            def gather_part(start: int, stop: int) -> None:
+                gather_rows(self._memory, starts[start:stop], columns, out, places[start:stop])
+
+            team.split(gather_part, len(starts), len(starts) * len(targets) * _GATHER_NANOSECONDS)
             sources, offsets = sources[~known], offsets[~known]
-        self.gram.fill(sources, targets, out, offsets, team)
+        if len(sources):
+            self.gram.fill(sources, targets, out, offsets, team)
 
     def product(
         self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
@@ -85,16 +90,10 @@ def _combine_rows(
     memory: RealArray, starts: IndexArray, weights: FloatArray, sums: FloatArray
 ) -> None:
     """Add weights[s] * memory[starts[s] + t] to sums[t], rounding just as a tile does."""
-    partial = np.empty(len(sums), memory.dtype)
-    for first in range(0, len(starts), TILE_SOURCES):
-        partial[:] = 0.0
-        stop = min(first + TILE_SOURCES, len(starts))
-        # Four rows at a time are few enough for the processor to prefetch.
-        for batch in range(first, stop, 4):
-            for t in range(0, len(sums), lanes(memory)):
-                total = load(partial, t)
-                for s in range(batch, min(batch + 4, stop)):
-                    total = total + load(memory, starts[s] + t) * weights[s]
-                store(partial, t, total)
-        for t in range(len(sums)):
-            sums[t] += partial[t]
+    # Four rows at a time are few enough for the processor to prefetch.
+    for first in range(0, len(starts), 4):
+        for t in range(0, len(sums), lanes(memory)):
+            total = load_like(sums, t, widen(load(memory, 0)))
+            for s in range(first, min(first + 4, len(starts))):
+                total = total + widen(load(memory, starts[s] + t)) * weights[s]
+            store(sums, t, total)

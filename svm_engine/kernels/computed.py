@@ -41,7 +41,7 @@ class ComputedGram(Gram):
             raise KernelOverflowError(log10_size)
         # Norms and a dot product round away the distance between rows far from the origin.
         # Subtracting does not, but its extra cost grows with the width.
-        far = self.kernel.gamma * largest_norm > 4 * self.rows.width
+        far = self.layout.is_spread or self.kernel.gamma * largest_norm > 4 * self.rows.width
         is_sparse = self.layout.is_sparse
         return self.kernel.formula(sparse_rows=is_sparse, subtract=far and not is_sparse)
 
@@ -90,6 +90,11 @@ class ComputedGram(Gram):
         common = product_rounding(self.dtype, weights * self.magnitudes(norms[sources]))
         return common * self.sensitivities(norms[targets])
 
+    @cached_property
+    def worst_rounding(self) -> float:
+        farthest = self.rows.norms.argmax(axis=0, keepdims=True)
+        return float(self.rounding(farthest, farthest, np.ones(1))[0])
+
     def magnitudes(self, norms: FloatArray) -> FloatArray:
         """m for rows with these norms, such that k(x, z) and its error scale as m(x) * m(z)."""
         formula = self.formula
@@ -108,10 +113,15 @@ class ComputedGram(Gram):
             return self.magnitudes(norms) * (summing * max(1, formula.degree))
         exponent = self.kernel.gamma * norms
         if formula.metric == tiles.SQUARED_DISTANCE:
-            return summing + np.sqrt(exponent)
+            # Far from the origin, the row's own rounding shifts all of its distances alike.
+            return summing + np.sqrt(exponent) * (1 + np.minimum(exponent, 4) / 2)
         return 1 + summing * (1 + exponent)
 
     def typical_value(self) -> float:
+        return self._typical_value
+
+    @cached_property
+    def _typical_value(self) -> float:
         typical_norm = self.rows.norms.mean(keepdims=True)
         return float(self.magnitudes(typical_norm)[0] ** 2) or 1.0
 

@@ -42,6 +42,11 @@ class Gram(ABC):
     def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         """A generous estimate of the rounding error in each entry of `product`."""
 
+    @property
+    @abstractmethod
+    def worst_rounding(self) -> float:
+        """At least any `rounding` for weights whose sizes add up to 1."""
+
     @abstractmethod
     def typical_value(self) -> float:
         """The size of a typical diagonal entry."""
@@ -63,7 +68,9 @@ def product_rounding(dtype: np.dtype[Any], weights: FloatArray) -> float:
     """The error of sum(weights * k) when each k is off by about one rounding of 1.
 
     Independent errors add like the 2-norm; the factor allows for the worst of many rows.
-    The 1-norm term covers errors that repeat, as when rows share few distinct distances.
+    The other terms cover errors that repeat: a little across all rows, as when they share
+    few distinct distances, and fully within one tight cluster.
     """
-    unit = float(np.finfo(dtype).eps) / 2
-    return unit * float(2 * np.sqrt(np.square(weights).sum()) + np.abs(weights).sum() / 16)
+    sizes = np.abs(weights)
+    repeated = sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
+    return float(np.finfo(dtype).eps / 2 * (2 * np.sqrt(np.square(sizes).sum()) + repeated))

@@ -16,6 +16,7 @@ _SAMPLE_ROWS = 128
 # Beyond this exponent, float64 cannot recover a distance from norms and a dot product.
 _LARGEST_EXPANDED_EXPONENT = 1e9
 _LARGEST_DENSIFIED_CELLS = 2**26
+_SPREAD_EXPONENT = 20
 
 
 def _dense_nanoseconds(width: float) -> float:
@@ -36,17 +37,20 @@ class Layout:
     origin: FloatArray
     is_sparse: bool
     l1_norms: bool
+    is_spread: bool  # typical rows lie many kernel widths from the origin
     filled: float  # the values that a typical row stores
 
     @classmethod
     def choose(cls, X: Matrix, kernel: Kernel) -> "Layout":
         n_rows, width = X.shape
         sample = X[:: -(-n_rows // _SAMPLE_ROWS)]
-        origin, filled = np.zeros(width), 0.0
+        origin, filled, others = np.zeros(width), 0.0, 0.0
         if not isinstance(sample, np.ndarray):
             counts = np.bincount(sample.indices, minlength=width)
             columns = np.flatnonzero(2 * counts >= sample.shape[0])
-            filled = float(counts.sum() - counts[columns].sum())
+            rare = sample.data[2 * counts[sample.indices] < sample.shape[0]]
+            filled = float(np.count_nonzero(rare))
+            others = float(np.square(np.clip(rare, -1e100, 1e100)).sum())
             sample = sample[:, columns].toarray()
         else:
             columns = np.arange(width)
@@ -54,13 +58,24 @@ class Layout:
             # The median is a column's commonest value if it has one, so sparse rows stay sparse.
             origin[columns] = np.sort(sample, axis=0)[len(sample) // 2]
         filled = (filled + np.count_nonzero(sample != origin[columns])) / len(sample)
-        is_sparse = _sparse_nanoseconds(filled) < _dense_nanoseconds(width)
+        spread = np.square(np.clip(sample - origin[columns], -1e100, 1e100)).sum() + others
+        is_spread = kernel.type == "rbf" and kernel.gamma * spread > _SPREAD_EXPONENT * len(sample)
+        # Sparse rbf tiles go through norms, whose rounding would then need checks in float64.
+        is_sparse = _sparse_nanoseconds(filled) * (1.5 if is_spread else 1) < _dense_nanoseconds(
+            width
+        )
         if is_sparse and kernel.is_radial and n_rows * width <= _LARGEST_DENSIFIED_CELLS:
             reach = float(
                 np.abs(stored_values(X if sparse.issparse(X) else sample)).max(initial=0.0)
             )
             is_sparse = reach < math.sqrt(_LARGEST_EXPANDED_EXPONENT / max(kernel.gamma, 1e-300))
-        return cls(origin, is_sparse, kernel.type == "laplacian", filled if is_sparse else width)
+        return cls(
+            origin,
+            is_sparse,
+            kernel.type == "laplacian",
+            bool(is_spread),
+            filled if is_sparse else width,
+        )
 
     @property
     def nanoseconds(self) -> float:

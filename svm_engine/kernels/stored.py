@@ -25,6 +25,10 @@ class _SuppliedGram(Gram):
     def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         return np.full(len(targets), product_rounding(self.dtype, weights) * self._largest)
 
+    @property
+    def worst_rounding(self) -> float:
+        return product_rounding(self.dtype, np.ones(1)) * self._largest
+
 
 class PrecomputedGram(_SuppliedGram):
     nanoseconds = 1.5

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.functions import exp2, power, tanh
-from svm_engine.simd import Vector, absolute, lanes, load, splat, store
+from svm_engine.simd import Vector, absolute, lanes, load, load_like, splat, store, widen
 
 DOT, SQUARED_DISTANCE, L1_DISTANCE = range(3)
 EXP2, POWER, TANH = range(3)
 # Sources in one tile: 12 kB of kernel values, which stay in the first-level cache.
-TILE_SOURCES = 96
+_TILE_SOURCES = 96
 
 Slots = NDArray[np.uint32]
 
@@ -216,11 +216,11 @@ def fill_matrix(
 ) -> None:
     """Set out[offsets[s] + t] = k(sources[s], targets[t]); rows have room for whole vectors."""
     count = lanes(out)
-    panel, tile = _new_panel(rows, targets), np.empty(TILE_SOURCES * count, out.dtype)
+    panel, tile = _new_panel(rows, targets), np.empty(_TILE_SOURCES * count, out.dtype)
     for t in range(0, len(targets), count):
         _pack(formula, rows, targets[t : t + count], panel)
-        for first in range(0, len(sources), TILE_SOURCES):
-            some = sources[first : first + TILE_SOURCES]
+        for first in range(0, len(sources), _TILE_SOURCES):
+            some = sources[first : first + _TILE_SOURCES]
             _fill_tile(formula, rows, some, panel, tile)
             for s in range(len(some)):
                 store(out, offsets[first + s] + t, load(tile, s * count))
@@ -232,20 +232,19 @@ def _reduce(
     tile: RealArray, first: int, weights: Weights, cursors: IndexArray, sums: FloatArray
 ) -> None:
     """Add the weighted values of the tile that begins at source `first` to each output."""
-    count, spare = lanes(tile), TILE_SOURCES * lanes(tile)
+    count = lanes(tile)
     for output in range(len(cursors)):
         entry, stop = cursors[output], weights.starts[output + 1]
-        total = splat(tile, 0.0)
-        while entry < stop and _at(weights.positions, entry) < first + TILE_SOURCES:
+        if entry == stop or _at(weights.positions, entry) >= first + _TILE_SOURCES:
+            continue
+        # Sums are float64 in either precision, so only the kernel values themselves round.
+        total = load_like(sums, output * count, widen(load(tile, 0)))
+        while entry < stop and _at(weights.positions, entry) < first + _TILE_SOURCES:
             values = load(tile, (_at(weights.positions, entry) - first) * count)
-            total = total + values * _at(weights.values, entry)
+            total = total + widen(values) * _at(weights.values, entry)
             entry += 1
-        if entry > cursors[output]:
-            # Sums across tiles are float64, so rounding does not grow with their number.
-            cursors[output] = entry
-            store(tile, spare, total)
-            for lane in range(count):
-                sums[np.uint64(output * count + lane)] += _at(tile, spare + lane)
+        cursors[output] = entry
+        store(sums, output * count, total)
 
 
 @compiled
@@ -261,7 +260,7 @@ def multiply(
     """Set out = K(targets, sources) @ weights.T without storing K."""
     count, n_outputs = lanes(source_rows.values), out.shape[1]
     panel = _new_panel(target_rows, targets)
-    tile = np.empty((TILE_SOURCES + 1) * count, source_rows.values.dtype)
+    tile = np.empty(_TILE_SOURCES * count, source_rows.values.dtype)
     sums, cursors = np.empty(n_outputs * count), np.empty(n_outputs, np.int64)
     for t in range(0, len(targets), count):
         some = targets[t : t + count]
@@ -269,8 +268,8 @@ def multiply(
         sums[:] = 0.0
         for output in range(n_outputs):
             cursors[output] = weights.starts[output]
-        for first in range(0, len(sources), TILE_SOURCES):
-            _fill_tile(formula, source_rows, sources[first : first + TILE_SOURCES], panel, tile)
+        for first in range(0, len(sources), _TILE_SOURCES):
+            _fill_tile(formula, source_rows, sources[first : first + _TILE_SOURCES], panel, tile)
             _reduce(tile, first, weights, cursors, sums)
         for lane in range(len(some)):
             for output in range(n_outputs):

@@ -23,10 +23,20 @@ from svm_engine.solvers.state import BLOCKED, State, slope_offsets
 
 
 @inlined
-def _steepest(residual: RealArray, up: RealArray, floor: float) -> int:
+def _shift_and_find_steepest(
+    residual: RealArray,
+    row_i: RealArray,
+    row_j: RealArray,
+    step: float,
+    up: RealArray,
+    floor: float,
+) -> int:
+    """Pass a step on to the residuals, and find the largest up slope, which exceeds `floor`."""
     best = splat(residual, 0.0)
     for k in range(0, len(residual), lanes(residual)):
-        best = maximum(tag(maximum(load(residual, k) + load(up, k) - floor, 0.0), k), best)
+        shifted = load(residual, k) - (load(row_i, k) - load(row_j, k)) * step
+        store(residual, k, shifted)
+        best = maximum(tag(maximum(shifted + load(up, k) - floor, 0.0), k), best)
     return int(position(largest(best)))
 
 
@@ -91,25 +101,24 @@ def solve_block(
         up[group, k], down[group, k] = state.up[variable], state.down[variable]
         matrix[k * stride + len(block) : k * stride + width] = 0.0
 
-    steps = settled_groups = group = 0
-    floors = np.full(n_groups, -gap)
-    i = _steepest(residual, up[0], floors[0])
+    # Groups take turns, until none of them has a step to make.
+    steps = settled_groups = group = i = j = 0
+    step, floors = 0.0, np.full(n_groups, -gap)
     while steps < max_steps and settled_groups < n_groups:
-        row_i, slope = matrix[i * stride : i * stride + width], residual[i] + up[group, i]
+        row_i, row_j = matrix[i * stride :], matrix[j * stride :]
+        i = _shift_and_find_steepest(residual, row_i, row_j, step, up[group], floors[group])
+        row_i, slope = matrix[i * stride :], residual[i] + up[group, i]
         j, gap = _best_partner(residual, down[group], row_i, diagonal, i, slope)
         drop = slope - (residual[j] + down[group, j])
-        settled_groups += 1
         if gap >= goal and drop > 0:
             settled_groups, steps, floors[group] = 0, steps + 1, slope - gap
             curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * row_i[j]
             step = _move_pair(state, block[i], block[j], drop, curvature)
             for k in (i, j):
                 up[group, k], down[group, k] = slope_offsets(state, block[k])
-            for k in range(0, width, lanes(matrix)):
-                change = load(row_i, k) - load(matrix, j * stride + k)
-                store(residual, k, load(residual, k) - change * step)
+        else:
+            settled_groups, i, j, step = settled_groups + 1, 0, 0, 0.0
         group = (group + 1) % n_groups
-        i = _steepest(residual, up[group], floors[group])
 
     for variable in block:
         state.up[variable], state.down[variable] = slope_offsets(state, variable)

@@ -5,12 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from svm_engine.arrays import RealArray
-from svm_engine.simd import aligned_empty
+from svm_engine.solvers.workspace import Workspace
 from svm_engine.threads import Team
 
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -29,24 +26,38 @@ class Progress:
 ProgressCallback = Callable[[Progress], None]
 
 
-class Workspace:
-    """Scratch memory that one problem after another reuses, as fresh pages are slow to touch."""
+class _Reporter:
+    """Adds up how far a fit's problems have come, for a callback."""
 
-    def __init__(self) -> None:
-        self._buffers: dict[str, RealArray] = {}
+    def __init__(self, callback: ProgressCallback) -> None:
+        self._callback, self._lock = callback, threading.Lock()
+        self._running: dict[int, float] = {}
+        self._finished = self._next_report = 0.0
+        self._latest = Progress(0.0, math.inf, 0.0)
 
-    def buffer(self, name: str, size: int, dtype: np.dtype[np.floating]) -> RealArray:
-        words = -(-size * dtype.itemsize // 8)
-        if len(self._buffers.get(name, ())) < words:
-            self._buffers.pop(name, None)
-            self._buffers[name] = aligned_empty(words, np.float64)
-        return self._buffers[name].view(dtype)[:size]
+    def note(self, share: float, fraction: float, gap: float, objective: float) -> None:
+        with self._lock:
+            self._running[threading.get_ident()] = share * fraction
+            if fraction == 1:
+                self._finished += self._running.pop(threading.get_ident())
+            overall = min(1.0, self._finished + sum(self._running.values()))
+            self._latest = Progress(max(overall, self._latest.fraction), gap, objective)
+
+    def report_if_due(self) -> None:
+        with self._lock:
+            if time.monotonic() >= self._next_report:
+                self._callback(self._latest)
+                self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+
+    def finish(self) -> None:
+        self._callback(replace(self._latest, fraction=1.0))
 
 
 class Context:
     """`callback` is called about ten times a second, by one thread at a time.
 
-    An exception from it cancels the fit and reaches the fit's caller.
+    An exception from it cancels the fit and reaches the fit's caller. A context `within`
+    another has its own limits, but that one's threads, memory and callback.
     """
 
     def __init__(
@@ -58,60 +69,50 @@ class Context:
         memory_bytes: int = 200 * 2**20,
         n_jobs: int | None = None,
         callback: ProgressCallback | None = None,
+        within: "Context | None" = None,
     ) -> None:
         self.tol, self.max_steps, self.shrinking = tol, max_steps, shrinking
-        self.memory_bytes = memory_bytes
         # An eighth of the memory, whatever the threads: the block size shapes the result.
         self.largest_block = max(32, min(_LARGEST_BLOCK, math.isqrt(memory_bytes // 64)))
-        self.team = Team(n_jobs, self._report_if_due if callback else None)
-        self.wants_progress = callback is not None
-        # Whether fits keep what a warm start needs, at a cost of several numbers a row.
-        self.keeps_state = False
-        self._callback = callback
+        self._reporter: _Reporter | None = _Reporter(callback) if callback else None
+        self.team = Team(n_jobs, self._reporter.report_if_due if self._reporter else None)
         self._workspaces: list[Workspace] = []
-        self._lock = threading.Lock()
-        self._n_problems, self._concurrent = 1, 1
-        self._fractions: dict[int, float] = {}
-        self._finished = 0
-        self._latest = Progress(0.0, float("inf"), 0.0)
-        self._next_report = 0.0
+        # Of the memory and of the progress, what falls to one piece of the work.
+        self._memory_bytes, self._share = memory_bytes, 1.0
+        if within:
+            self._reporter, self.team = within._reporter, within.team
+            self._workspaces = within._workspaces
+            self._memory_bytes, self._share = within._memory_bytes, within._share
+        self.wants_progress = self._reporter is not None
 
-    def expect(self, n_problems: int, *, concurrent: int, largest: int) -> int:
-        """Plan for problems of up to `largest` variables; return how many may run at once."""
-        block_bytes = 9 * min(largest, self.largest_block) ** 2
-        self._n_problems = n_problems
-        self._concurrent = max(1, min(concurrent, self.team.size, self.memory_bytes // block_bytes))
-        return self._concurrent
+    def divide(self, n_tasks: int, n_rows: int, problems_each: int = 1) -> int:
+        """Plan for tasks of up to `n_rows` rows, and return how many may run at once."""
+        block_bytes = 9 * min(n_rows, self.largest_block) ** 2
+        concurrent = max(1, min(n_tasks, self.team.size, self._memory_bytes // block_bytes))
+        self._memory_bytes //= concurrent
+        self._share /= n_tasks * problems_each
+        return concurrent
 
     @property
     def cache_bytes(self) -> int:
         """What one running problem may spend on kernel rows, beside its block."""
-        return self.memory_bytes // self._concurrent - 9 * self.largest_block**2
+        return self._memory_bytes - 9 * self.largest_block**2
 
     @contextmanager
-    def workspace(self) -> Iterator[Workspace]:
-        with self._lock:
-            workspace = self._workspaces.pop() if self._workspaces else Workspace()
+    def workspace(self, *, is_repeated: bool) -> Iterator[Workspace]:
+        try:
+            workspace = self._workspaces.pop()
+        except IndexError:
+            workspace = Workspace(self.team)
+        workspace.reset(is_repeated=is_repeated)
         yield workspace
         self._workspaces.append(workspace)
 
     def note(self, fraction: float, gap: float, objective: float) -> None:
         """Record how far this thread's problem has come; 1 means that it is finished."""
-        with self._lock:
-            if fraction < 1:
-                self._fractions[threading.get_ident()] = fraction
-            else:
-                self._fractions.pop(threading.get_ident(), None)
-                self._finished += 1
-            overall = (self._finished + sum(self._fractions.values())) / self._n_problems
-            self._latest = Progress(min(1.0, max(overall, self._latest.fraction)), gap, objective)
+        if self._reporter:
+            self._reporter.note(self._share, fraction, gap, objective)
 
     def finish(self) -> None:
-        if self._callback:
-            self._callback(Progress(1.0, self._latest.gap, self._latest.objective))
-
-    def _report_if_due(self) -> None:
-        with self._lock:
-            if self._callback and time.monotonic() >= self._next_report:
-                self._callback(self._latest)
-                self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+        if self._reporter:
+            self._reporter.finish()

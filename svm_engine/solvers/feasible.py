@@ -3,6 +3,7 @@
 import numpy as np
 
 from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.jit import brief
 from svm_engine.solvers.problem import Problem
 
 
@@ -13,21 +14,58 @@ def scatter(rows: IndexArray) -> FloatArray:
 
 def meet_totals(problem: Problem, beta: FloatArray, residual: FloatArray) -> FloatArray:
     """Clip beta to its bounds, then move the variables that gain most until the sums are right."""
-    beta = np.clip(beta, problem.lower, problem.upper)
-    for group, shortfall in enumerate(problem.totals - problem.group_sums(beta)):
-        if abs(shortfall) <= 1e-13 * np.abs(beta).sum():
-            continue
-        # Mirrored if need be so that variables rise: first to zero, then on to their bound.
-        sign, members = np.sign(shortfall), np.flatnonzero(problem.group == group)
-        value, slope = sign * beta[members], sign * residual[members]
-        bound = (problem.upper if sign > 0 else -problem.lower)[members]
-        room = np.concatenate([np.maximum(-value, 0), bound - np.maximum(value, 0)])
-        slopes = np.concatenate([slope + problem.epsilon, slope - problem.epsilon])
-        pieces = np.flatnonzero(room)
-        pieces = pieces[np.argsort(-slopes[pieces], kind="stable")]
-        moves = np.zeros(len(room))
-        moves[pieces] = np.clip(abs(shortfall) - (np.cumsum(room[pieces]) - room[pieces]), 0, None)
-        moves = np.minimum(moves, room) * (moves > 1e-12 * abs(shortfall))
-        value = value + moves[: len(members)] + moves[len(members) :]
-        beta[members] = sign * np.where(value >= bound * (1 - 1e-12), bound, value)
+    beta, arrays = beta.copy(), (problem.lower, problem.upper, problem.group)
+    for group, total in enumerate(problem.totals):
+        shortfall, pieces, costs = _list_moves(
+            beta, residual, *arrays, group, float(total), float(problem.epsilon)
+        )
+        _make_moves(
+            beta, problem.lower, problem.upper, shortfall, pieces[costs.argsort(kind="stable")]
+        )
     return beta
+
+
+@brief
+def _list_moves(
+    beta: FloatArray,
+    residual: FloatArray,
+    lower: FloatArray,
+    upper: FloatArray,
+    groups: IndexArray,
+    group: int,
+    total: float,
+    epsilon: float,
+) -> tuple[float, IndexArray, FloatArray]:
+    """Clip the group, and list the moves that mend its sum: 2v takes v to zero, 2v + 1 beyond."""
+    shortfall, size = total, 0.0
+    for v in range(len(beta)):
+        if groups[v] == group:
+            beta[v] = min(max(beta[v], lower[v]), upper[v])
+            shortfall, size = shortfall - beta[v], size + abs(beta[v])
+    pieces, costs, count = np.empty(2 * len(beta), np.int64), np.empty(2 * len(beta)), 0
+    sign = 1.0 if shortfall > 0 else -1.0
+    for v in range(len(beta) if abs(shortfall) > 1e-13 * size else 0):
+        if groups[v] == group and sign * beta[v] < 0:
+            pieces[count], costs[count], count = 2 * v, -sign * residual[v] - epsilon, count + 1
+        if groups[v] == group and sign * (upper[v] if sign > 0 else lower[v]) > max(
+            sign * beta[v], 0.0
+        ):
+            pieces[count], costs[count], count = 2 * v + 1, epsilon - sign * residual[v], count + 1
+    return shortfall, pieces[:count], costs[:count]
+
+
+@brief
+def _make_moves(
+    beta: FloatArray, lower: FloatArray, upper: FloatArray, shortfall: float, pieces: IndexArray
+) -> None:
+    # Stopping a rounding short of a bound would leave a false free variable.
+    bounds, crumb = upper if shortfall > 0 else lower, 1e-12 * abs(shortfall)
+    for piece in pieces:
+        v = piece // 2
+        end = bounds[v] if piece % 2 else 0.0
+        if abs(end - beta[v]) > abs(shortfall) + crumb:
+            beta[v] += shortfall
+            return
+        shortfall, beta[v] = shortfall - (end - beta[v]), end
+        if abs(shortfall) <= crumb:
+            return

@@ -4,7 +4,7 @@ Targets are +1 and -1 for classifiers. A row with weight zero takes no part.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from svm_engine.errors import FitError, InfeasibleNuError, NoMarginError, NotSep
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.problem import Outcome, Problem, Solution
-from svm_engine.solvers.smo import THINNEST_MARGIN
 from svm_engine.solvers.solve import solve
+from svm_engine.solvers.state import THINNEST_MARGIN
+from svm_engine.solvers.workspace import Workspace
 
 # C=inf becomes this bound, in units where targets and kernel values are about 1. Float64
 # still resolves the problem there, and a variable that reaches it shows there is no margin.
@@ -33,14 +34,16 @@ class Fit:
     objective: float
     steps: int
     outcome: Outcome
-    # For warm starts. Both have an entry for every row, so `compact` drops them.
+    sigmoid: tuple[float, float] | None = None  # Platt's slope and offset
+    # Both have an entry for every row, so `compact` drops them.
     scores: FloatArray | None = None
     solution: Solution | None = None
 
     def compact(self) -> "Fit":
-        used = np.flatnonzero(self.coefficients)
-        rows, coefficients = self.rows[used], self.coefficients[used]
-        return replace(self, rows=rows, coefficients=coefficients, scores=None, solution=None)
+        """Only the support vectors, and nothing to start another fit from."""
+        used = self.coefficients.nonzero()[0]
+        figures = self.intercept, self.squared_norm, self.gap, self.objective, self.steps
+        return Fit(self.rows[used], self.coefficients[used], *figures, self.outcome, self.sigmoid)
 
 
 def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0) -> Fit:
@@ -72,10 +75,12 @@ class Task:
 
 
 class Formulation(ABC):
-    def fit(self, task: Task, gram: Gram, context: Context, warm: Fit | None = None) -> Fit:
+    def fit(
+        self, task: Task, gram: Gram, context: Context, workspace: Workspace, warm: Fit | None
+    ) -> Fit:
         """`warm` is a fit to the same rows and y, with the same kernel."""
         problem = self._pose(task, gram)
-        solution = solve(problem, gram, context, warm.solution if warm else None)
+        solution = solve(problem, gram, context, workspace, warm.solution if warm else None)
         return _read(problem, solution, len(task.rows), self._scale(problem, solution))
 
     @abstractmethod

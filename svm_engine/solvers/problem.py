@@ -45,9 +45,6 @@ class Problem:
     def group_sums(self, values: FloatArray) -> FloatArray:
         return np.bincount(self.group, values, len(self.totals)).astype(np.float64, copy=False)
 
-    def objective(self, beta: FloatArray, residual: FloatArray) -> float:
-        return float((self.epsilon * np.abs(beta) - beta * (self.target + residual) / 2).sum())
-
 
 class Outcome(Enum):
     """Why the solver stopped. The values are advice for when it did so early."""

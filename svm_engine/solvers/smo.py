@@ -5,26 +5,28 @@ import math
 import numpy as np
 
 from svm_engine.arrays import FloatArray, IndexArray
-from svm_engine.kernels.cache import RowCache
 from svm_engine.kernels.gram import Gram
 from svm_engine.simd import padded
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.block import solve_block
-from svm_engine.solvers.context import Context, Workspace
+from svm_engine.solvers.context import Context
 from svm_engine.solvers.newton_block import solve_by_newton
 from svm_engine.solvers.problem import Outcome, Problem, Solution
+from svm_engine.solvers.rounding import Ledger, suits_single_precision
+from svm_engine.solvers.workspace import Workspace
 
+_SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
+_BLOCK_PER_STEP = 2.5
 # A block is solved until its gap is this share of the overall gap.
 _BLOCK_GAP_SHARE = 0.2
+_STEPS_PER_BLOCK = 100_000
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
 _SHRINK_SLACK, _SHRINK_SHARE = 0.05, 0.7
-# Kernels that cost this much are cached from the start, and cheaper ones only near the end.
+# Cheaper kernel values are computed again about as fast as they are stored and read back.
 _COSTLY_NANOSECONDS = 2.0
-_ACTIVE_PER_FREE_TO_CACHE = 6
-_SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
-_STEPS_PER_BLOCK = 100_000
-# In nu-SVC, a margin below this is taken for none at all.
-THINNEST_MARGIN = 1e-7
+
+# A whole matrix that costs less than this is not kept for the function's later fits.
+_NANOSECONDS_WORTH_KEEPING = 3_000_000
 
 _NOTHING, _NOBODY = np.empty(0), np.empty(0, np.int64)
 
@@ -37,185 +39,142 @@ class Smo:
         problem: Problem,
         gram: Gram,
         context: Context,
-        warm: Solution | None,
-        sample_tol: float | None,
+        workspace: Workspace,
+        warm: Solution | None = None,
+        sample_tol: float | None = None,
     ) -> None:
-        """With `sample_tol` the solution is only a guide: looser, unverified and unreported."""
-        n, n_groups = len(problem), len(problem.totals)
-        self._problem, self._exact, self._context = problem, gram, context
+        """With `sample_tol` the solution is only a guide: looser, and not verified."""
+        n = len(problem)
+        self._problem, self._context, self._workspace = problem, context, workspace
         self._tol, self._is_guide = sample_tol or context.tol, sample_tol is not None
-        self._reports = context.wants_progress and not self._is_guide
-        self._gram = gram.rough() if _suits_single_precision(problem, gram) else gram
+        self._exact = gram
+        self._gram = gram.rough() if suits_single_precision(problem, gram) else gram
         beta, residual = (warm.beta, warm.residual) if warm else (np.zeros(n), problem.target)
         self._state = passes.new_state(problem, beta.copy(), residual.copy())
-        self._errors = warm.errors.copy() if warm else np.zeros(n)
-        self._travel = np.zeros(n)  # squared moves whose rounding `_errors` does not yet hold
+        self._ledger = Ledger(problem, self._state, warm.errors.copy() if warm else np.zeros(n))
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
-        self._tops, self._bottoms = np.empty(n_groups), np.empty(n_groups)
-        self._cache: RowCache | None = None
-        self._steps = self._blocks = 0
-        self._objective = 0.0
-        # Well-conditioned problems end long before this step.
-        self._newton_due = 500_000 + 100 * n
+        self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
+        self._steps = self._blocks = self._last_steps = 0
+        self._objective = 0.0  # kept up for progress reports only
+        self._newton_due = 500_000 + 100 * n  # well-conditioned problems end long before
         self._obstacle: Outcome | None = None
-        self._workspace = Workspace()
 
     def solve(self, start: FloatArray, focus: IndexArray | None = None, steps: int = 0) -> Solution:
         """Begin at the feasible point `start`, and with the variables in `focus` if given."""
-        state, before, self._steps = self._state, self._state.beta.copy(), steps
-        state.beta[:] = start
-        self._travel += (start - before) ** 2
+        state, before, others = self._state, self._state.beta.copy(), self._everyone
+        state.beta[:], self._steps = start, steps
         passes.reset_offsets(state)
-        with self._context.workspace() as self._workspace:
-            others = self._everyone
-            if focus is not None:
-                self._catch_up(focus, before)
-                self._descend(focus, _NOBODY)
-                others = np.setdiff1d(others, focus, assume_unique=True)
-            self._catch_up(others, before)
-            self._objective = self._problem.objective(state.beta, state.residual)
-            outcome = self._converge()
+        is_dear = len(others) ** 2 * self._gram.nanoseconds > _NANOSECONDS_WORTH_KEEPING
+        if self._workspace.is_repeated and is_dear and not self._is_guide:
+            self._open_cache(others, n_rows_needed=len(others))
+        if focus is not None:
+            self._catch_up(focus, before)
+            self._descend(focus, _NOBODY)
+            others = np.setdiff1d(others, focus, assume_unique=True)
+        self._catch_up(others, before)
+        self._objective = passes.objective(state, self._problem.target)
+        outcome = self._converge()
         gap = self._survey(self._everyone)
-        levels = passes.group_levels(state, self._tops, self._bottoms)
-        objective = self._problem.objective(state.beta, state.residual)
-        return Solution(
-            state.beta, state.residual, self._errors, levels, gap, objective, self._steps, outcome
-        )
+        passes.find_levels(state, self._tops, self._bottoms, self._levels)
+        figures = self._levels, gap, passes.objective(state, self._problem.target), self._steps
+        return Solution(state.beta, state.residual, self._ledger.errors, *figures, outcome)
 
     def _converge(self) -> Outcome:
         """Descend, then recompute in float64 each residual whose rounding could matter."""
         for attempt in range(8):
-            self._descend(self._everyone, _NOBODY)
-            is_rough = self._gram is not self._exact
-            if self._obstacle and not (is_rough and self._obstacle is Outcome.IMPRECISE):
-                return self._obstacle
-            if self._is_guide and not self._obstacle:
+            gap = self._descend(self._everyone, _NOBODY)
+            needs_float64 = self._obstacle is Outcome.IMPRECISE and self._gram is not self._exact
+            if (self._obstacle or self._is_guide) and not needs_float64:
+                return self._obstacle or Outcome.CONVERGED
+            doubtful = self._ledger.doubtful(self._gram, self._tops, self._bottoms, self._goal())
+            if len(doubtful) == 0 and gap < self._goal():
                 return Outcome.CONVERGED
-            doubtful = self._doubtful()
-            if len(doubtful) == 0 and self._survey(self._everyone) < self._goal():
-                return Outcome.CONVERGED
-            self._recompute(doubtful)
-            if attempt >= 1 or self._obstacle:
+            self._ledger.recompute(self._exact, doubtful, self._context.team)
+            if attempt >= 1 or needs_float64:
                 self._gram, self._obstacle = self._exact, None
         return Outcome.IMPRECISE
 
-    def _doubtful(self) -> IndexArray:
-        """The variables whose true slope might lie over half of tol beyond the extremes."""
-        moved = np.flatnonzero(self._travel)
-        rows = self._problem.rows
-        self._errors += self._gram.rounding(rows, rows[moved], np.sqrt(self._travel[moved]))
-        self._travel[moved] = 0.0
-        self._survey(self._everyone)
-        beyond = passes.violations(self._state, self._everyone, self._bottoms, self._tops)
-        is_doubtful = beyond + self._errors > self._goal() / 2
-        # Errors that leave the gap alone can still spoil the objective that is reported.
-        beta = self._state.beta
-        objective = self._problem.objective(beta, self._state.residual)
-        if self._gram is not self._exact and math.sqrt(
-            np.square(beta * self._errors).sum()
-        ) > 2e-4 * abs(objective):
-            is_doubtful |= beta != 0
-        return np.flatnonzero(is_doubtful)
-
-    def _recompute(self, variables: IndexArray) -> None:
-        problem, beta = self._problem, self._state.beta
-        support = np.flatnonzero(beta)
-        operands = problem.rows[variables], problem.rows[support], beta[support]
-        scores = self._exact.product(*operands, self._context.team)
-        self._state.residual[variables] = problem.target[variables] - scores
-        self._errors[variables] = self._exact.rounding(*operands)
-
-    def _descend(self, active: IndexArray, block: IndexArray) -> None:
+    def _descend(self, active: IndexArray, block: IndexArray) -> float:
         """Close the gap among `active`, whose residuals are up to date before and after."""
-        gap, inherited_cache = self._survey(active), self._cache
+        gap, inherited_cache = self._survey(active), self._workspace.cache
         while gap >= (goal := self._goal()) and not self._is_stuck(gap):
             near, far, n_free = passes.partition(
                 self._state, active, self._tops, self._bottoms, _SHRINK_SLACK * gap
             )
             size = self._block_size(n_free)
-            if self._steps >= self._newton_due:
-                size = self._context.largest_block * 2 // 3  # its copies need the other half
             may_shrink = self._context.shrinking and len(active) > size
             if may_shrink and len(near) < _SHRINK_SHARE * len(active):
                 before = self._state.beta.copy()
-                self._descend(near, block[np.isin(block, near, kind="table")])
+                self._descend(near, passes.among(block, near, self._scratch))
                 self._catch_up(far, before)
                 gap, block = self._survey(active), _NOBODY
             elif len(active) <= min(1.3 * size, self._context.largest_block):
                 gap = self._step(active, active, gap, goal / 2)
             else:
-                self._consider_caching(active, n_free, size)
+                if self._gram.nanoseconds >= _COSTLY_NANOSECONDS:
+                    self._open_cache(active, n_rows_needed=max(size, n_free))
+                n_groups = len(self._tops)
                 block = passes.choose_block(
-                    self._state, active, block, size, len(self._tops), self._scratch
+                    self._state, active, block, size, n_groups, self._scratch
                 )
-                gap = self._step(active, block, gap, max(goal / 2, _BLOCK_GAP_SHARE * gap))
-        if self._cache is not inherited_cache:
-            self._cache = None  # it lacks the columns that the caller will ask for
+                gap = self._step(active, np.sort(block), gap, max(goal / 2, _BLOCK_GAP_SHARE * gap))
+        if self._workspace.cache is not inherited_cache:
+            self._workspace.cache = None  # it lacks the columns that the caller will ask for
+        return gap
 
     def _step(self, active: IndexArray, block: IndexArray, gap: float, goal: float) -> float:
         """Solve one block, update the active residuals, and return their gap."""
-        state, rows, team = self._state, self._problem.rows, self._context.team
-        kernel = self._cache or self._gram
-        # An odd number of cache lines between rows keeps columns from evicting each other.
-        width = padded(len(block))
-        stride = width + 64 // self._gram.dtype.itemsize
-        matrix = self._workspace.buffer("block", width * stride, self._gram.dtype)
-        block_rows, before = rows[block], state.beta[block]
-        kernel.fill(block_rows, block_rows, matrix, np.arange(len(block)) * stride, team)
-        if is_newton := self._steps >= self._newton_due:
-            self._solve_by_newton(block, matrix.reshape(width, stride)[: len(block), : len(block)])
-        if self._obstacle:
-            return gap
-        if not is_newton or np.array_equal(state.beta[block], before):
+        state, before = self._state, self._state.beta[block]
+        matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
+        is_improved = self._steps >= self._newton_due and self._try_newton(block, matrix, stride)
+        if not is_improved:
             steps = min(_STEPS_PER_BLOCK, (self._context.max_steps or 2**62) - self._steps)
             levels = (self._tops + self._bottoms) / 2
-            self._steps += solve_block(state, block, matrix, stride, levels, gap, goal, steps)
+            self._last_steps = solve_block(state, block, matrix, stride, levels, gap, goal, steps)
+            self._steps += self._last_steps
 
         change = state.beta[block] - before
-        has_moved = np.flatnonzero(change)
+        has_moved = change.nonzero()[0]
         if len(has_moved) == 0:
             self._obstacle = Outcome.IMPRECISE
             return gap
         moved, change = block[has_moved], change[has_moved]
-        self._travel[moved] += change * change
         old_residual = state.residual[moved]
-        gap = self._survey(active, kernel.product(rows[active], rows[moved], change, team))
-        if self._reports:
+        gap = self._survey(active, self._product(active, moved, change))
+        if self._context.wants_progress:
             self._report(active, moved, change, old_residual, gap)
         return gap
 
-    def _solve_by_newton(self, block: IndexArray, matrix: FloatArray) -> None:
+    def _try_newton(self, block: IndexArray, matrix: FloatArray, stride: int) -> bool:
         if self._gram is not self._exact:
             self._obstacle = Outcome.IMPRECISE
-            return
-        state, alone = self._state, self._problem.take(block)
+            return False
+        state, before = self._state, self._state.beta[block]
+        square = matrix.reshape(-1, stride)[: len(block), : len(block)]
         state.beta[block], nanoseconds = solve_by_newton(
-            alone, matrix, state.beta[block], state.residual[block], self._context
+            self._problem.take(block), square, before, state.residual[block], self._context
         )
         passes.reset_offsets(state)
         # SMO gets as long again before the next try, so a useless try at most doubles the time.
         self._newton_due = self._steps + int(nanoseconds / (100 + len(block)))
+        return not np.array_equal(state.beta[block], before)
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""
         change = self._state.beta - before
-        moved, rows = np.flatnonzero(change), self._problem.rows
-        if len(moved):
-            self._state.residual[variables] -= (self._cache or self._gram).product(
-                rows[variables], rows[moved], change[moved], self._context.team
-            )
+        if len(moved := change.nonzero()[0]):
+            self._state.residual[variables] -= self._product(variables, moved, change[moved])
+
+    def _product(self, targets: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
+        rows, kernel = self._problem.rows, self._workspace.reader(self._gram)
+        return kernel.product(rows[targets], rows[sources], change, self._context.team)
 
     def _survey(self, variables: IndexArray, change: FloatArray = _NOTHING) -> float:
         return passes.survey(self._state, variables, change, self._tops, self._bottoms)
 
     def _goal(self) -> float:
-        """The gap to get below, as of the last survey."""
-        if not self._problem.is_scaled_by_margin:
-            return self._tol
-        widest_margin = (self._tops[1] - self._bottoms[0]) / 2
-        narrowest_margin = (self._bottoms[1] - self._tops[0]) / 2
-        margin = max(narrowest_margin, widest_margin / 2, THINNEST_MARGIN)
-        return self._tol * min(1.0, float(margin))
+        by_margin = self._problem.is_scaled_by_margin
+        return passes.gap_goal(self._tol, by_margin, self._tops, self._bottoms)
 
     def _is_stuck(self, gap: float) -> bool:
         """Whether no steps are left, or more of them in this precision cannot help."""
@@ -228,33 +187,29 @@ class Smo:
             self._obstacle = Outcome.MAX_ITER
         elif limit is None and self._steps + 1000 * self._blocks > patience:
             self._obstacle = Outcome.ILL_CONDITIONED
-        elif self._blocks % 32 == 0 and len(support := np.flatnonzero(self._state.beta)):
-            rows = self._problem.rows[support]
-            if gap < np.median(self._gram.rounding(rows, rows, self._state.beta[support])) / 100:
-                self._obstacle = Outcome.IMPRECISE
+        elif self._blocks % 32 == 0 and self._ledger.is_noise(self._gram, gap):
+            self._obstacle = Outcome.IMPRECISE
         return self._obstacle is not None
 
     def _block_size(self, n_free: int) -> int:
-        """Free variables are coupled and do best together; a larger block mostly idles."""
+        """Free variables do best together, as far as the steps they take show them coupled."""
+        if self._steps >= self._newton_due:
+            return self._context.largest_block * 2 // 3
         by_rows = _BLOCK_PER_ROOT_OF_ROWS * math.sqrt(len(self._problem))
-        wanted = max(_SMALLEST_BLOCK, by_rows, _BLOCK_PER_FREE * n_free)
-        return min(self._context.largest_block, int(wanted))
+        by_coupling = min(_BLOCK_PER_FREE * n_free, _BLOCK_PER_STEP * self._last_steps)
+        return min(self._context.largest_block, int(max(_SMALLEST_BLOCK, by_rows, by_coupling)))
 
-    def _consider_caching(self, active: IndexArray, n_free: int, block_size: int) -> None:
-        gram, cache = self._gram, self._cache
-        if cache and not (
-            cache.has_overflowed and len(active) < _SHRINK_SHARE * len(cache.columns)
-        ):
-            return
-        room, width = self._context.cache_bytes // gram.dtype.itemsize, padded(len(active))
-        will_be_reused = (
-            gram.nanoseconds >= _COSTLY_NANOSECONDS
-            or len(active) <= _ACTIVE_PER_FREE_TO_CACHE * n_free
-        )
-        if gram.is_worth_caching and will_be_reused and room >= width * max(block_size, n_free):
+    def _open_cache(self, active: IndexArray, n_rows_needed: int) -> None:
+        """Cache rows over these columns if enough fit, unless the open cache will do."""
+        gram, cache, room = self._gram, self._workspace.cache, self._context.cache_bytes
+        if cache and cache.gram is gram:
+            is_much_narrower = len(active) < _SHRINK_SHARE * len(cache.columns)
+            if not (cache.has_overflowed and is_much_narrower):
+                return
+        needed = n_rows_needed * padded(len(active)) * gram.dtype.itemsize
+        if gram.is_worth_caching and needed <= room:
             rows = self._problem.rows
-            memory = self._workspace.buffer("cache", room, gram.dtype)
-            self._cache = RowCache(gram, rows[active], int(rows.max()) + 1, memory)
+            self._workspace.open_cache(gram, rows[active], int(rows.max()) + 1, room)
 
     def _report(
         self,
@@ -272,13 +227,5 @@ class Smo:
         thinning = 1 - len(active) / len(self._problem)
         closing = math.log(max(1.0, 2 / max(gap, self._tol))) / math.log(2 + 2 / self._tol)
         searching = 1 - 1 / (1 + 4 * self._steps / len(self._problem))
-        self._context.note((thinning + closing + searching) / 3.1, gap, self._objective)
-
-
-def _suits_single_precision(problem: Problem, gram: Gram) -> bool:
-    """Whether float32 saves time, and resolves the problem well enough to lead the way."""
-    if len(problem) ** 2 * gram.nanoseconds < 500_000 or gram.rough() is gram:
-        return False
-    scale = float(np.abs(problem.target).max()) or 1.0
-    reach = float((problem.upper - problem.lower).mean()) * gram.rough().typical_value()
-    return 1e-6 < scale < 1e8 and reach < 1e4 * scale
+        share = 0.1 if self._is_guide else 0.97
+        self._context.note(share * (thinning + closing + searching) / 3, gap, self._objective)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from svm_engine.arrays import BoolArray, FloatArray, IndexArray
-from svm_engine.jit import compiled, inlined
+from svm_engine.jit import brief, inlined
 from svm_engine.solvers.problem import Problem
 
 # The slope offset of a direction that a bound forbids. Infinity would breed NaN.
 BLOCKED = 1e30
+# In nu-SVC, a margin below this is taken for none at all.
+THINNEST_MARGIN = 1e-7
 
 # Unsigned indices spare compiled loops the test for a negative one.
 Index = int | np.uint64
@@ -47,13 +49,13 @@ def _is_free(state: State, variable: Index) -> bool:
     return bool(state.up[variable] == state.down[variable])
 
 
-@compiled
+@brief
 def reset_offsets(state: State) -> None:
     for variable in range(len(state.beta)):
         state.up[variable], state.down[variable] = slope_offsets(state, variable)
 
 
-@compiled
+@brief
 def survey(
     state: State, variables: IndexArray, change: FloatArray, tops: FloatArray, bottoms: FloatArray
 ) -> float:
@@ -88,18 +90,48 @@ def _violation(state: State, variable: Index, tops: FloatArray, bottoms: FloatAr
     return float(max(rising, tops[group] - residual - state.down[variable]))
 
 
-@compiled
-def violations(
-    state: State, variables: IndexArray, tops: FloatArray, bottoms: FloatArray
-) -> FloatArray:
+@brief
+def violations(state: State, tops: FloatArray, bottoms: FloatArray) -> FloatArray:
     """The gap between each variable and its best partner; negative where it has slack."""
-    result = np.empty(len(variables))
-    for k in range(len(variables)):
-        result[k] = _violation(state, variables[k], tops, bottoms)
+    result = np.empty(len(state.beta))
+    for variable in range(len(result)):
+        result[variable] = _violation(state, variable, tops, bottoms)
     return result
 
 
-@compiled
+@brief
+def gap_goal(tol: float, is_scaled_by_margin: bool, tops: FloatArray, bottoms: FloatArray) -> float:
+    """The gap to get below, given the last survey."""
+    if not is_scaled_by_margin:
+        return tol
+    widest_margin, narrowest_margin = (tops[1] - bottoms[0]) / 2, (bottoms[1] - tops[0]) / 2
+    return float(tol * min(1.0, max(max(narrowest_margin, widest_margin / 2), THINNEST_MARGIN)))
+
+
+@brief
+def objective(state: State, target: FloatArray) -> float:
+    total = 0.0
+    for variable, beta in enumerate(state.beta):
+        total += (
+            state.epsilon * abs(beta) - beta * (target[variable] + state.residual[variable]) / 2
+        )
+    return float(total)
+
+
+@brief
+def among(variables: IndexArray, others: IndexArray, marks: BoolArray) -> IndexArray:
+    """Those of `variables` that are also in `others`. `marks` is all false before and after."""
+    for variable in others:
+        marks[variable] = True
+    found, count = np.empty(len(variables), np.int64), 0
+    for variable in variables:
+        found[count] = variable
+        count += marks[variable]
+    marks[:] = False
+    return found[:count]
+
+
+@brief
 def partition(
     state: State, active: IndexArray, tops: FloatArray, bottoms: FloatArray, slack: float
 ) -> tuple[IndexArray, IndexArray, int]:
@@ -114,18 +146,15 @@ def partition(
     return near[:n_near], far[: len(active) - n_near], n_free
 
 
-@compiled
-def group_levels(state: State, tops: FloatArray, bottoms: FloatArray) -> FloatArray:
+@brief
+def find_levels(state: State, tops: FloatArray, bottoms: FloatArray, levels: FloatArray) -> None:
     """The mean slope of each group's free variables, or without any, the middle of its range."""
-    totals, counts = np.zeros(len(tops)), np.zeros(len(tops))
-    for variable in range(len(state.beta)):
-        if _is_free(state, variable):
-            totals[state.group[variable]] += state.residual[variable] + state.up[variable]
-            counts[state.group[variable]] += 1
-    for group in range(len(tops)):
-        middle = (tops[group] + bottoms[group]) / 2
-        totals[group] = totals[group] / counts[group] if counts[group] else middle
-    return totals
+    for group in range(len(levels)):
+        total, count = 0.0, 0
+        for variable in range(len(state.beta)):
+            if state.group[variable] == group and _is_free(state, variable):
+                total, count = total + state.residual[variable] + state.up[variable], count + 1
+        levels[group] = total / count if count else (tops[group] + bottoms[group]) / 2
 
 
 @inlined
@@ -141,7 +170,7 @@ def _replace_least(scores: FloatArray, members: IndexArray, score: float, member
     scores[place], members[place] = score, member
 
 
-@compiled
+@brief
 def choose_block(
     state: State,
     active: IndexArray,

@@ -25,6 +25,10 @@ def gamma_of(model, X):
 
 def kernel_matrix(name, A, B, gamma=1.0, degree=3, coef0=0.0):
     if name == "rbf":
+        a, b = np.square(A).sum(axis=1), np.square(B).sum(axis=1)
+        # Much faster on wide rows, and exact enough where the norms are moderate.
+        if A.shape[1] > 8 and gamma * max(a.max(), b.max(initial=0)) < 1e4:
+            return np.exp(-gamma * (a[:, None] + b - 2 * A @ B.T))
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
     if name == "laplacian":
         return np.exp(-gamma * cdist(A, B, "cityblock"))
@@ -50,8 +54,10 @@ def functions(model):
 
 def scores(model, X_train, X_new):
     """(rows, functions), by the formula."""
-    X_train, X_new = dense(X_train), dense(X_new)
     coefficients = np.array([row for _, _, row in functions(model)]).T
+    if model.kernel == "linear":
+        return X_new @ (X_train[model.support_].T @ coefficients) + model.intercept_
+    X_train, X_new = dense(X_train), dense(X_new)
     if model.kernel == "precomputed":
         return X_new[:, model.support_] @ coefficients + model.intercept_
     settings = gamma_of(model, X_train), model.degree, model.coef0
@@ -68,11 +74,11 @@ class Verdict:
     objective: float  # the dual, as minimised, summed over the functions
 
 
-def judge(model, X, y=None, sample_weight=None):
-    """Check that the coefficients are feasible, then measure how good they are."""
+def judge(model, X, y=None, sample_weight=None, slack=1e-9):
+    """Check that the coefficients are feasible to within `slack`, and measure how good they are."""
     products = scores(model, X, X) - model.intercept_
     weights = np.ones(len(products)) if sample_weight is None else np.asarray(sample_weight, float)
-    kind, verdicts = type(model).__name__, []
+    kind, verdicts = getattr(model, "kind", type(model).__name__), []
     if hasattr(model, "classes_"):
         weights = weights * model.class_weight_[np.searchsorted(model.classes_, y)]
     for (positive, negative, coefficients), f in zip(functions(model), products.T, strict=True):
@@ -84,60 +90,62 @@ def judge(model, X, y=None, sample_weight=None):
             target = np.where(y == positive, 1.0, -1.0)
         assert not beta[~rows].any()
         target = None if target is None else target[rows]
-        verdicts.append(_JUDGES[kind](model, beta[rows], f[rows], target, weights[rows]))
+        verdicts.append(_JUDGES[kind](model, beta[rows], f[rows], target, weights[rows], slack))
     return Verdict(max(v.gap for v in verdicts), sum(v.objective for v in verdicts))
 
 
-def _gap(alpha, cap, gradient, sign):
+def _gap(alpha, cap, gradient, sign, slack):
     """LIBSVM's m - M, for 0 <= alpha <= cap with sum(sign * alpha) fixed."""
     assert (alpha >= 0).all()
-    assert (alpha <= cap * (1 + 1e-9)).all()
-    can_grow, can_fall = alpha < cap * (1 - 1e-9), alpha > 0
+    assert (alpha <= cap * (1 + slack)).all()
+    can_grow, can_fall = alpha < cap * (1 - slack), alpha > 0
     slope = -sign * gradient
     highest = slope[np.where(sign > 0, can_grow, can_fall)].max(initial=-np.inf)
     lowest = slope[np.where(sign > 0, can_fall, can_grow)].min(initial=np.inf)
     return max(0.0, highest - lowest)
 
 
-def _assert_sum(values, expected):
-    assert abs(values.sum() - expected) <= 1e-9 * np.abs(values).sum() + 1e-300
+def _assert_sum(values, expected, slack):
+    assert abs(values.sum() - expected) <= slack * np.abs(values).sum() + 1e-300
 
 
-def _c_svc(model, beta, f, y, weights):
-    _assert_sum(beta, 0)
-    return Verdict(_gap(y * beta, model.C * weights, y * f - 1, y), beta @ f / 2 - y @ beta)
+def _c_svc(model, beta, f, y, weights, slack):
+    _assert_sum(beta, 0, slack)
+    return Verdict(_gap(y * beta, model.C * weights, y * f - 1, y, slack), beta @ f / 2 - y @ beta)
 
 
-def _nu_svc(model, beta, f, y, weights):
-    _assert_sum(beta, 0)
+def _nu_svc(model, beta, f, y, weights, slack):
+    _assert_sum(beta, 0, slack)
     # The coefficients were divided by the margin, which their known sum gives back.
     scale = np.abs(beta).sum() / (model.nu * weights.sum())
     sides = [y > 0, y < 0]
-    gap = max(_gap((y * beta)[s], scale * weights[s], (y * f)[s], y[s]) for s in sides)
+    gap = max(_gap((y * beta)[s], scale * weights[s], (y * f)[s], y[s], slack) for s in sides)
     return Verdict(gap, beta @ f / 2 / scale**2)
 
 
-def _one_class(model, beta, f, y, weights):
-    _assert_sum(beta, model.nu * weights.sum())
-    return Verdict(_gap(beta, weights, f, np.ones(len(f))), beta @ f / 2)
+def _one_class(model, beta, f, y, weights, slack):
+    _assert_sum(beta, model.nu * weights.sum(), slack)
+    return Verdict(_gap(beta, weights, f, np.ones(len(f)), slack), beta @ f / 2)
 
 
-def _svr(model, beta, f, y, weights):
-    _assert_sum(beta, 0)
+def _svr(model, beta, f, y, weights, slack):
+    _assert_sum(beta, 0, slack)
     alpha, sign = np.maximum(np.r_[beta, -beta], 0), np.repeat([1, -1], len(f))
-    gap = _gap(alpha, model.C * np.r_[weights, weights], model.epsilon + np.r_[f - y, y - f], sign)
+    gap = _gap(
+        alpha, model.C * np.r_[weights, weights], model.epsilon + np.r_[f - y, y - f], sign, slack
+    )
     return Verdict(gap, beta @ f / 2 - y @ beta + model.epsilon * np.abs(beta).sum())
 
 
-def _nu_svr(model, beta, f, y, weights):
-    _assert_sum(beta, 0)
+def _nu_svr(model, beta, f, y, weights, slack):
+    _assert_sum(beta, 0, slack)
     cap, ones = model.C * weights, np.ones(len(f))
     spare = model.nu * cap.sum() - np.abs(beta).sum()
-    assert spare >= -1e-9 * cap.sum()
-    if spare > 1e-9 * cap.sum():  # the budget does not bind, so the tube has no width
-        gap = _gap(beta + cap, 2 * cap, f - y, ones)
+    assert spare >= -slack * cap.sum()
+    if spare > slack * cap.sum():  # the budget does not bind, so the tube has no width
+        gap = _gap(beta + cap, 2 * cap, f - y, ones, slack)
     else:
-        gap = max(_gap(np.maximum(s * beta, 0), cap, s * (f - y), ones) for s in (1, -1))
+        gap = max(_gap(np.maximum(s * beta, 0), cap, s * (f - y), ones, slack) for s in (1, -1))
     return Verdict(gap, beta @ f / 2 - y @ beta)
 
 

@@ -1,0 +1,1 @@
+"""Speed and exactness beside the peers. Run as `python -m benchmarks`."""

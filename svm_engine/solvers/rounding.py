@@ -1,0 +1,61 @@
+"""Keeping account of rounding errors in the residuals, so that convergence can be vouched for."""
+
+import math
+
+import numpy as np
+
+from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.kernels.gram import Gram
+from svm_engine.solvers import state as passes
+from svm_engine.solvers.problem import Problem
+from svm_engine.threads import Team
+
+
+def suits_single_precision(problem: Problem, gram: Gram) -> bool:
+    """Whether float32 saves time, and resolves the problem well enough to lead the way."""
+    if len(problem) ** 2 * gram.nanoseconds < 500_000 or gram.rough() is gram:
+        return False
+    scale = float(np.abs(problem.target).max()) or 1.0
+    reach = float((problem.upper - problem.lower).mean()) * gram.rough().typical_value()
+    return 1e-6 < scale < 1e8 and reach < 1e4 * scale
+
+
+class Ledger:
+    """`errors` estimates how far each residual of `state` is from the truth."""
+
+    def __init__(self, problem: Problem, state: passes.State, errors: FloatArray) -> None:
+        self._problem, self._state, self.errors = problem, state, errors
+        self._covered = state.beta.copy()  # `errors` covers the moves up to here
+
+    def doubtful(self, gram: Gram, tops: FloatArray, bottoms: FloatArray, tol: float) -> IndexArray:
+        """The variables whose true slope might lie over half of tol beyond the extremes.
+
+        With none, the true gap exceeds the computed one by at most tol. `gram` gave the
+        products for the moves since the last call.
+        """
+        state, rows = self._state, self._problem.rows
+        # A kernel value rounds the same way each time, so only the net change matters.
+        change, self._covered = state.beta - self._covered, state.beta.copy()
+        moved = change.nonzero()[0]
+        added = gram.rounding(rows, rows[moved], change[moved])
+        self.errors = np.sqrt(self.errors**2 + added**2)
+        is_doubtful = passes.violations(state, bottoms, tops) + self.errors > tol / 2
+        if gram.dtype == np.float32:
+            # Errors that leave the gap alone can still spoil the objective that is reported.
+            objective_error = math.sqrt(np.square(state.beta * self.errors).sum())
+            if objective_error > 2e-4 * abs(passes.objective(state, self._problem.target)):
+                is_doubtful |= state.beta != 0
+        return np.flatnonzero(is_doubtful)
+
+    def recompute(self, exact: Gram, variables: IndexArray, team: Team) -> None:
+        problem, beta = self._problem, self._state.beta
+        support = np.flatnonzero(beta)
+        operands = problem.rows[variables], problem.rows[support], beta[support]
+        self._state.residual[variables] = problem.target[variables] - exact.product(*operands, team)
+        self.errors[variables] = exact.rounding(*operands)
+
+    def is_noise(self, gram: Gram, gap: float) -> bool:
+        """Whether a gap is so far below the rounding errors that closing it means nothing."""
+        support = np.flatnonzero(self._state.beta)
+        rows, beta = self._problem.rows[support], self._state.beta[support]
+        return len(support) > 0 and bool(gap < np.median(gram.rounding(rows, rows, beta)) / 100)

@@ -1,0 +1,89 @@
+"""Solving a problem that is one small block, in float64 and in a single compiled call.
+
+The outer level's bookkeeping would take longer than the arithmetic, and holds the GIL.
+"""
+
+import numpy as np
+
+from svm_engine.arrays import FloatArray
+from svm_engine.jit import compiled
+from svm_engine.kernels.gram import Gram
+from svm_engine.solvers import state as passes
+from svm_engine.solvers.block import solve_block
+from svm_engine.solvers.context import Context
+from svm_engine.solvers.problem import Outcome, Problem, Solution
+from svm_engine.solvers.workspace import Workspace
+
+_MOST_VARIABLES, _MOST_NANOSECONDS = 512, 1_000_000
+# A problem that needs more is ill-conditioned, and the general solver has remedies for that.
+_MOST_STEPS_PER_VARIABLE = 30
+
+
+def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) -> bool:
+    n = len(problem)
+    is_cheap = workspace.is_repeated or n * n * gram.nanoseconds <= _MOST_NANOSECONDS
+    return is_cheap and n <= min(_MOST_VARIABLES, context.largest_block)
+
+
+def solve_small(
+    problem: Problem, gram: Gram, context: Context, workspace: Workspace, start: FloatArray
+) -> Solution | None:
+    """The converged solution, or None if that takes long or rounding leaves any doubt."""
+    n = len(problem)
+    matrix, stride = workspace.whole_matrix(gram, problem.rows)
+    beta, residual, up, down, errors = np.empty((5, n))
+    beta[:], levels = start, np.empty(len(problem.totals))
+    bounds, epsilon = (problem.lower, problem.upper), float(problem.epsilon)
+    state = passes.State(beta, residual, up, down, *bounds, problem.group, epsilon)
+    max_steps = min(context.max_steps or 2**62, _MOST_STEPS_PER_VARIABLE * (n + 100))
+    gap, goal, steps, size = _descend(
+        state,
+        problem.target,
+        matrix,
+        stride,
+        context.tol,
+        problem.is_scaled_by_margin,
+        max_steps,
+        levels,
+    )
+    errors[:] = error = size * gram.worst_rounding
+    if not (gap < goal and error <= goal / 2):
+        return None
+    objective = passes.objective(state, problem.target)
+    return Solution(beta, residual, errors, levels, gap, objective, steps, Outcome.CONVERGED)
+
+
+@compiled
+def _descend(
+    state: passes.State,
+    target: FloatArray,
+    matrix: FloatArray,
+    stride: int,
+    tol: float,
+    is_scaled_by_margin: bool,
+    max_steps: int,
+    levels: FloatArray,
+) -> tuple[float, float, int, float]:
+    """Fill `state` and `levels`; return the gap, its goal, the steps and the 1-norm of beta."""
+    n, steps = len(target), 0
+    everyone, tops, bottoms = np.arange(n), np.empty(len(levels)), np.empty(len(levels))
+    passes.reset_offsets(state)
+    for rounds_left in range(20, -1, -1):
+        size = 0.0
+        for t in range(n):
+            state.residual[t] = target[t]
+        for s in range(n):
+            beta, row = state.beta[s], matrix[s * stride :]
+            if beta != 0:
+                size += abs(beta)
+                for t in range(n):
+                    state.residual[t] -= beta * row[t]
+        gap = passes.survey(state, everyone, np.empty(0), tops, bottoms)
+        goal = passes.gap_goal(tol, is_scaled_by_margin, tops, bottoms)
+        passes.find_levels(state, tops, bottoms, levels)
+        if gap < goal or steps == max_steps or rounds_left == 0:
+            break
+        steps += solve_block(
+            state, everyone, matrix, stride, levels, gap, goal / 2, max_steps - steps
+        )
+    return gap, goal, steps, size
