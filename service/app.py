@@ -1,11 +1,13 @@
 """Assembling the API."""
 
+import gc
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from service import health
 from service.auth import Access, find_key
@@ -20,12 +22,12 @@ from service.models.registry import Registry
 from service.predictions import routes as prediction_routes
 from service.settings import MEGABYTE, Settings
 from service.storage import Folder
-from service.web.errors import ErrorBody, error_response
+from service.web.errors import ErrorBody, FlatErrors, error_response
 from service.web.gate import Gate
 from service.web.openapi import declare_key
 
 
-def create_app() -> FastAPI:
+def create_app() -> ASGIApp:
     """Settings come from the environment, so that every API process has the same."""
     settings = Settings()
     configure_logging(settings)
@@ -50,9 +52,11 @@ def create_app() -> FastAPI:
     # FastAPI would answer these two itself, in shapes of its own.
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _flat_error)
-    shortcuts = {"/predict": prediction_routes.post_predict}
-    app.add_middleware(Gate, settings, Access(find_key(settings)), shortcuts)
-    return app
+    app.add_middleware(FlatErrors)
+    gc.freeze()  # or every large request would make the collector walk all that is imported
+    return Gate(
+        app, settings, Access(find_key(settings)), {"/predict": prediction_routes.post_predict}
+    )
 
 
 async def _flat_error(_: Request, error: Exception) -> Response:

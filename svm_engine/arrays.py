@@ -1,10 +1,12 @@
-"""Names for the array types that the engine passes around."""
+"""The array types that the engine passes around, and small questions about them."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+from svm_engine.jit import brief
 
 FloatArray: TypeAlias = NDArray[np.float64]
 IndexArray: TypeAlias = NDArray[np.int64]
@@ -22,3 +24,12 @@ def to_dense(matrix: Matrix) -> FloatArray:
 def stored_values(matrix: Matrix) -> FloatArray:
     """The values as one flat array, without the zeros that a sparse matrix leaves out."""
     return matrix.reshape(-1) if isinstance(matrix, np.ndarray) else np.asarray(matrix.data)
+
+
+@brief
+def is_finite(matrix: FloatArray) -> bool:
+    """`np.isfinite(matrix).all()`, with less overhead for one row and no copy for many."""
+    faults = 0
+    for value in matrix.ravel():
+        faults += not abs(value) < np.inf
+    return faults == 0

@@ -80,7 +80,7 @@ class Model:
         """finish(scores), slice by slice, so that many functions' scores never pile up."""
         scorer, n_rows = self._scorer, count_rows(X)
         tolerance = self.tol if tolerance is None else tolerance
-        cost = n_rows * self.nanoseconds_per_row
+        cost = n_rows * scorer.nanoseconds
         if cost < _LEAST_SPLIT_NANOSECONDS:
             return finish(scorer.scores(X, tolerance))
         parts: dict[int, RealArray] = {}

@@ -6,12 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
-from svm_engine.arrays import FloatArray, Matrix, RealArray, to_dense
+from svm_engine.arrays import FloatArray, Matrix, to_dense
 from svm_engine.kernels import tiles
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import product_rounding
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.stored import KernelFunction, call_kernel, count_rows
+from svm_engine.kernels.transposed import Transposed
 
 # Up to this many rows are scored against transposed support vectors, if those fit in the cells.
 _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
@@ -66,7 +67,7 @@ class TileScorer:
         coefficients: sparse.csr_array,
         intercepts: FloatArray,
     ) -> None:
-        self._exact, self._intercepts = ComputedGram(vectors, kernel), intercepts
+        self._exact, self._intercepts = ComputedGram(vectors, kernel), np.array(intercepts)
         self._weights = tiles.Weights(
             np.array(coefficients.data),
             coefficients.indices.astype(np.int64),
@@ -94,12 +95,9 @@ class TileScorer:
         return scores
 
     def _exact_scores(self, X: Matrix) -> FloatArray:
-        exact = self._exact
-        rows = exact.layout.arrange(X, exact.dtype)
-        if X.shape[0] > _FEW_ROWS or not self._can_transpose:
-            return self._multiply(exact, rows)
-        sums = tiles.multiply_transposed(exact.formula, *self._transposed, self._weights, rows)
-        return sums + self._intercepts
+        if X.shape[0] <= _FEW_ROWS and self._can_transpose:
+            return self._transposed.scores(to_dense(X))
+        return self._multiply(self._exact, self._exact.layout.arrange(X, np.float64))
 
     def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:
         targets = np.arange(len(rows.norms))
@@ -109,8 +107,9 @@ class TileScorer:
         return out
 
     @cached_property
-    def _transposed(self) -> tuple[RealArray, RealArray]:
-        return tiles.transpose_all(self._exact.formula, self._exact.rows)
+    def _transposed(self) -> Transposed:
+        exact = self._exact
+        return Transposed(exact.formula, exact.rows, exact.layout, self._weights, self._intercepts)
 
     @cached_property
     def _roundings(self) -> FloatArray:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 import svm_engine
+from svm_engine.arrays import is_finite
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.model import Model
 from svm_engine.multiclass import choose_classes
@@ -25,6 +26,7 @@ def warm_up_scoring() -> None:
         sigmoids=np.ones((3, 2)),
     )
     model.warm_up()
+    is_finite(vectors)
     for n_rows in (1, 2000):  # one row, and enough for float32
         scores = model.scores(np.zeros((n_rows, len(vectors))), n_jobs=1)
     model.classes_of(scores)

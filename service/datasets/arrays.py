@@ -9,7 +9,7 @@ import orjson
 
 from service.datasets.dataset import Dataset, check_width
 from service.errors import InvalidError, cell_error, field_error, shown
-from svm_engine.arrays import FloatArray
+from svm_engine.arrays import FloatArray, is_finite
 
 
 def to_matrix(X: Any) -> FloatArray:
@@ -30,7 +30,7 @@ def to_matrix(X: Any) -> FloatArray:
         raise field_error("X", "the rows are empty; each needs at least one number.")
     check_width(width)
     matrix = np.frombuffer(values).reshape(len(X), width)
-    if not np.isfinite(matrix).all():
+    if not is_finite(matrix):
         _raise_first_fault(X)
     return matrix
 

@@ -65,7 +65,8 @@ async def train(
     request: Request, response: Response, queue: QueueDep, models: ModelsDep, wait: Wait = 0
 ) -> Job:
     """Queue a training job. Its data is on disk before the reply."""
-    async with bodies.fields_and_file(request) as (fields, file):
+    try:
+        fields, file = await bodies.fields_and_file(request)
         X, y = fields.pop("X", None), fields.pop("y", None)
         spec = await asyncio.to_thread(bodies.validate, TrainingSpec, fields)
         if (file is None) == (X is None) or (file is not None and y is not None):
@@ -74,6 +75,8 @@ async def train(
             job = await asyncio.to_thread(queue.submit_arrays, spec, X, y)
         else:
             job = await asyncio.to_thread(queue.submit_file, spec, file)
+    finally:
+        await request.close()
     del X, y  # they can be large, and the wait long
     response.headers["Location"] = f"/jobs/{job.id}"
     job = await _wait_for(job, wait, queue, models)

@@ -55,7 +55,8 @@ _EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
 )
 async def post_predict(request: Request) -> Response:
     """Predict for rows given as `X` or as a file. `Accept: text/csv` gives CSV."""
-    async with bodies.fields_and_file(request) as (fields, file):
+    try:
+        fields, file = await bodies.fields_and_file(request)
         asked = bodies.validate(PredictionRequest, fields)
         if (file is None) == (asked.X is None):
             raise field_error("X", "send the rows in one way: as X, or as a multipart file.")
@@ -65,6 +66,8 @@ async def post_predict(request: Request) -> Response:
         if isinstance(asked.X, list) and len(asked.X) * row_cost < _INLINE_NANOSECONDS:
             return _answer(request, asked, file, loaded)
         return await asyncio.to_thread(_answer, request, asked, file, loaded)
+    finally:
+        await request.close()
 
 
 def _answer(
@@ -81,7 +84,7 @@ def _answer(
     result = {"model": reference} | predict(artifact, X, asked.outputs)
     if warnings:
         result["warnings"] = warnings
-    if "text/csv" in request.headers.get("accept", ""):
+    if b"text/csv" in bodies.header(request, b"accept"):
         # JSON in ASCII keeps users' text from breaking out of a header.
         headers = {"X-Model": reference} | (
             {"X-Warnings": json.dumps(warnings)} if warnings else {}

@@ -1,7 +1,5 @@
 """Reading a request's fields from JSON or from a multipart form, which mean the same."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import IO, Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -16,20 +14,36 @@ from service.web.errors import invalid_fields
 M = TypeVar("M", bound=BaseModel)
 
 
-@asynccontextmanager
-async def fields_and_file(
-    request: Request,
-) -> AsyncIterator[tuple[dict[str, Any], IO[bytes] | None]]:
-    """Any body that is not multipart is JSON, since `curl -d` does not say so."""
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        fields = _parse_json(await request.body(), "The body")
-        if not isinstance(fields, dict):
-            raise MalformedError("The body must be a JSON object.", code="invalid_json")
-        yield fields, None
-        return
-    most_bytes = int(request.app.state.settings.max_json_mb * MEGABYTE)
-    async with request.form(max_files=4, max_fields=100, max_part_size=most_bytes) as form:
-        yield _form_fields(form)
+def header(request: Request, name: bytes) -> bytes:
+    """A header's value or nothing, without the cost of building `request.headers`."""
+    for key, value in request.scope["headers"]:
+        if key == name:
+            return bytes(value)
+    return b""
+
+
+def is_multipart(content_type: bytes) -> bool:
+    return content_type.lower().startswith(b"multipart/form-data")
+
+
+async def fields_and_file(request: Request) -> tuple[dict[str, Any], IO[bytes] | None]:
+    """Any body that is not multipart is JSON, since `curl -d` does not say so.
+
+    The file is temporary, and stays until `request.close()`.
+    """
+    if is_multipart(header(request, b"content-type")):
+        most_bytes = int(request.app.state.settings.max_json_mb * MEGABYTE)
+        return _form_fields(
+            await request.form(max_files=4, max_fields=100, max_part_size=most_bytes)
+        )
+    message = await request.receive()  # a small body is one message, and needs no stream
+    body = message.get("body", b"")
+    if message.get("more_body"):
+        body = b"".join([body, *[chunk async for chunk in request.stream()]])
+    fields = _parse_json(body, "The body")
+    if not isinstance(fields, dict):
+        raise MalformedError("The body must be a JSON object.", code="invalid_json")
+    return fields, None
 
 
 def _parse_json(text: bytes | str, source: str) -> Any:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service import errors
 from service.errors import ServiceError, shown
@@ -36,6 +37,19 @@ class ErrorBody(BaseModel):
     error: str
     code: str
     details: list[dict[str, Any]]
+
+
+class FlatErrors:
+    """Answers an exception from a route before Starlette makes it a plain-text 500."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        except Exception as error:
+            await error_response(error)(scope, receive, send)
 
 
 def error_response(exception: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""The one middleware: it checks access, limits bodies, and answers every exception."""
+"""What every request passes first: the check of its key, and the limit on its body."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from service.auth import Access
 from service.errors import TooLargeError
 from service.settings import MEGABYTE, Settings
+from service.web.bodies import is_multipart
 from service.web.errors import error_response
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -17,7 +18,11 @@ _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
 
 
 class Gate:
-    """POSTs to `shortcuts` go straight to their endpoint. Routing costs more than scoring a row."""
+    """Stands in front of the whole application.
+
+    A POST to one of `shortcuts` goes straight to its endpoint, because FastAPI's middleware
+    and routing take longer than scoring a row.
+    """
 
     def __init__(
         self, app: ASGIApp, settings: Settings, access: Access, shortcuts: Mapping[str, Endpoint]
@@ -37,13 +42,14 @@ class Gate:
             if endpoint is None:
                 await self._app(scope, receive, send)
                 return
+            scope["app"] = self._app
             response = await endpoint(Request(scope, receive))
         except Exception as error:
             response = error_response(error)
         await response(scope, receive, send)
 
     def _limited(self, receive: Receive, headers: dict[bytes, bytes]) -> Receive:
-        is_upload = headers.get(b"content-type", b"").lower().startswith(b"multipart/form-data")
+        is_upload = is_multipart(headers.get(b"content-type", b""))
         megabytes = self._settings.max_upload_mb if is_upload else self._settings.max_json_mb
 
         def check(size: int) -> None:

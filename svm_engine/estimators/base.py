@@ -237,6 +237,8 @@ def fit_variants(variants: Sequence[Variant], context: Context) -> None:
     fitters: dict[int, Fitter] = {}
     for index, variant in enumerate(variants):
         try:
+            if len(variants) > 1:  # `prepare` has checked a lone one
+                validation.check_parameters(variant.estimator)
             fitters[index] = variant.estimator.fitter(variant.data)
         except ValueError as error:
             variant.error = error

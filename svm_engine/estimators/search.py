@@ -13,9 +13,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.utils import indexable
 
 from svm_engine.arrays import IndexArray
-from svm_engine.estimators import validation
 from svm_engine.estimators.base import KernelMachine, TrainingSet, Variant, fit_variants
 from svm_engine.kernels.stored import count_rows, take
 from svm_engine.solvers.context import Context, ProgressCallback
@@ -59,7 +59,10 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
                 f"SVMSearchCV searches svm_engine's machines, not {type(self.estimator).__name__}. "
                 "Make it the last step of a Pipeline, or use GridSearchCV."
             )
+        X, y, groups, sample_weight = indexable(X, y, groups, sample_weight)
         candidates = list(ParameterGrid(self.param_grid))
+        # Refuses a misspelt name.
+        clone(self.estimator).set_params(**{k: v for c in candidates for k, v in c.items()})
         splitter = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = list(splitter.split(X, y, groups))
         trials = [
@@ -89,7 +92,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         base = clone(self.estimator).set_params(n_jobs=self.n_jobs or self.estimator.n_jobs)
         families: dict[str, list[_Trial]] = defaultdict(list)
         for trial in trials:
-            settings = {k: v for k, v in trial.parameters.items() if k not in _BOUND_PARAMETERS}
+            settings = _shared_settings(trial)
             merged = vars(base) | settings
             # gamma="scale" depends on the fold's rows, and so then does the kernel.
             uses_rows = merged["gamma"] == "scale" and merged["kernel"] not in (
@@ -114,18 +117,18 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         weights: Any,
         shared: Context,
     ) -> None:
-        started, variants = time.perf_counter(), []
+        started = time.perf_counter()
         trials = sorted(
             trials, key=lambda t: (t.fold, t.parameters.get("C", 0), t.parameters.get("nu", 0))
         )
-        first = clone(base).set_params(**trials[0].parameters)
+        first = clone(base).set_params(**_shared_settings(trials[0]))
         try:
             data = first.prepare(X, y, weights, gamma_rows=trials[0].train)
-            variants = [_variant(first, data, trial) for trial in trials]
         except ValueError as error:
             for trial in trials:
                 trial.error = error
             return
+        variants = [_variant(first, data, trial) for trial in trials]
         latest: dict[int, int] = {}
         for index, trial in enumerate(trials):
             # The same candidate on another fold is closer than another C on the same fold.
@@ -206,9 +209,12 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         self.best_params_ = self.cv_results_["params"][self.best_index_]
 
 
+def _shared_settings(trial: _Trial) -> dict[str, Any]:
+    return {k: v for k, v in trial.parameters.items() if k not in _BOUND_PARAMETERS}
+
+
 def _variant(prepared: KernelMachine, data: TrainingSet, trial: _Trial) -> Variant:
     estimator = copy.copy(prepared)
     estimator.__dict__.update(trial.parameters)
-    validation.check_parameters(estimator)
     counts = np.bincount(trial.train, minlength=len(data.weights))
     return Variant(estimator, replace(data, weights=data.weights * counts, counts=counts))

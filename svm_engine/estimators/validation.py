@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, is_finite
 from svm_engine.kernels.kernel import BUILT_IN
 
 _Rule = tuple[Callable[[Any], bool], str]
@@ -78,11 +78,12 @@ def check_parameters(estimator: Any) -> None:
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as finite, C-ordered float64 or canonical CSR. The caller's arrays are left alone."""
     is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    if is_plain and not hasattr(estimator, "feature_names_in_") and np.isfinite(X).all():
+    is_plain = is_plain and not hasattr(estimator, "feature_names_in_")
+    if is_plain and is_finite(plain := np.ascontiguousarray(X)):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
-            return np.ascontiguousarray(X)
+            return plain
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     if sparse.issparse(X):
         X = sparse.csr_array(X)

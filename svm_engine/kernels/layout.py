@@ -10,7 +10,7 @@ from scipy import sparse
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, stored_values, to_dense
 from svm_engine.jit import compiled
 from svm_engine.kernels.kernel import Kernel
-from svm_engine.kernels.tiles import NO_COLUMNS, NO_STARTS, Rows
+from svm_engine.kernels.tiles import Rows
 
 _SAMPLE_ROWS = 128
 # Beyond this exponent, float64 cannot recover a distance from norms and a dot product.
@@ -71,7 +71,7 @@ class Layout:
             is_sparse = reach < math.sqrt(_LARGEST_EXPANDED_EXPONENT / max(kernel.gamma, 1e-300))
         return cls(
             origin,
-            is_sparse,
+            bool(is_sparse),
             kernel.type == "laplacian",
             bool(is_spread),
             filled if is_sparse else width,
@@ -86,16 +86,8 @@ class Layout:
         """Copy X into this layout."""
         if self.is_sparse and sparse.issparse(X):
             return self._arrange_csr(X, dtype)
-        dense = to_dense(X)
-        n_rows, width = dense.shape
-        columns, starts, size = NO_COLUMNS, NO_STARTS, dense.size
-        if self.is_sparse:
-            starts = _row_starts(dense, self.origin)
-            size = starts[-1] + 1  # `_copy_rows` may write one value past the last
-            columns = np.empty(size, np.uint32)
-        rows = Rows(np.empty(size, dtype), columns, starts, np.empty(n_rows), width)
-        _copy_rows(dense, self.origin, self.l1_norms, rows)
-        return rows
+        like = np.empty(0, dtype)
+        return arrange_dense(to_dense(X), self.origin, self.is_sparse, self.l1_norms, like)
 
     def _arrange_csr(self, X: sparse.csr_array, dtype: DTypeLike) -> Rows:
         if self.origin.any():
@@ -108,30 +100,31 @@ class Layout:
 
 
 @compiled
-def _row_starts(X: FloatArray, origin: FloatArray) -> IndexArray:
-    starts = np.zeros(len(X) + 1, np.int64)
-    for row in range(len(X)):
+def arrange_dense(
+    X: FloatArray, origin: FloatArray, is_sparse: bool, l1_norms: bool, like: RealArray
+) -> Rows:
+    """X - origin, in the precision of `like`."""
+    n_rows, width = X.shape
+    starts, size = np.zeros((n_rows + 1) * is_sparse, np.int64), X.size
+    for row in range(n_rows * is_sparse):
         filled = 0
-        for column in range(len(origin)):
+        for column in range(width):
             filled += X[row, column] != origin[column]
         starts[row + 1] = starts[row] + filled
-    return starts
-
-
-@compiled
-def _copy_rows(X: FloatArray, origin: FloatArray, l1_norms: bool, out: Rows) -> None:
-    entry, is_sparse = np.uint64(0), len(out.starts) > 0
-    values, columns = out.values, out.columns
-    for row in range(len(X)):
+        size = starts[row + 1] + 1  # the loop below may write one value past the last
+    values, columns = np.empty(size, like.dtype), np.empty(size * is_sparse, np.uint32)
+    entry, norms = np.uint64(0), np.empty(n_rows)
+    for row in range(n_rows):
         first = entry
-        for column in range(len(origin)):
+        for column in range(width):
             value = X[row, column] - origin[column]
             values[entry] = value
             if is_sparse:
                 columns[entry] = column
             # A zero is overwritten by the next value, which is faster than a branch.
             entry += np.uint64(not is_sparse or value != 0)
-        out.norms[row] = _norm(values[first:entry], l1_norms)
+        norms[row] = _norm(values[first:entry], l1_norms)
+    return Rows(values, columns, starts, norms, width)
 
 
 @compiled

@@ -34,14 +34,6 @@ class Rows(NamedTuple):
     width: int
 
 
-NO_COLUMNS, NO_STARTS = np.empty(0, np.uint32), np.empty(0, np.int64)
-
-
-def dense_layout(matrix: FloatArray) -> Rows:
-    norms = np.square(matrix).sum(axis=1)
-    return Rows(matrix.reshape(-1), NO_COLUMNS, NO_STARTS, norms, matrix.shape[1])
-
-
 class Formula(NamedTuple):
     """k(s, t) = function(scale * metric(s, t) + shift + weighted norms of s and t)."""
 
@@ -62,7 +54,7 @@ class Weights(NamedTuple):
     starts: IndexArray
 
 
-class _Panel(NamedTuple):
+class Panel(NamedTuple):
     """Transposed targets. Sparse ones keep only the columns they use, found through `slots`."""
 
     values: RealArray
@@ -77,7 +69,7 @@ def _at(array: RealArray, index: int) -> Vector:
 
 
 @compiled
-def _new_panel(rows: Rows, targets: IndexArray) -> _Panel:
+def _new_panel(rows: Rows, targets: IndexArray) -> Panel:
     count, height, n_slots = lanes(rows.values), rows.width, 0
     if len(rows.starts):
         longest = 0
@@ -86,11 +78,11 @@ def _new_panel(rows: Rows, targets: IndexArray) -> _Panel:
         height, n_slots = min(rows.width, count * longest) + 1, rows.width
     values = np.empty(height * count, rows.values.dtype)
     store(values, 0, 0.0)
-    return _Panel(values, np.zeros(n_slots, np.uint32), np.zeros(count, rows.values.dtype))
+    return Panel(values, np.zeros(n_slots, np.uint32), np.zeros(count, rows.values.dtype))
 
 
 @inlined
-def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: _Panel) -> None:
+def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: Panel) -> None:
     count, used = lanes(rows.values), 0
     for lane in range(len(targets)):
         panel.shifts[lane] = formula.shift + formula.target_norm_weight * rows.norms[targets[lane]]
@@ -111,7 +103,7 @@ def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: _Panel) -> N
 
 
 @inlined
-def _unpack(rows: Rows, targets: IndexArray, panel: _Panel) -> None:
+def _unpack(rows: Rows, targets: IndexArray, panel: Panel) -> None:
     if len(rows.starts):
         for row in targets:
             for entry in range(rows.starts[row], rows.starts[row + 1]):
@@ -144,7 +136,7 @@ def _measure_dense(
 
 
 @inlined
-def _sparse_term(metric: int, rows: Rows, entry: int, panel: _Panel) -> Vector:
+def _sparse_term(metric: int, rows: Rows, entry: int, panel: Panel) -> Vector:
     targets = load(panel.values, panel.slots[_at(rows.columns, entry)] * lanes(panel.values))
     term = _term(metric, targets, _at(rows.values, entry))
     # The target's whole L1 norm is in its shift, so take back the part measured here.
@@ -153,7 +145,7 @@ def _sparse_term(metric: int, rows: Rows, entry: int, panel: _Panel) -> Vector:
 
 @inlined
 def _measure_sparse(
-    metric: int, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+    metric: int, rows: Rows, sources: IndexArray, panel: Panel, tile: RealArray
 ) -> None:
     for s in range(len(sources)):
         entry, stop = _at(rows.starts, sources[s]), _at(rows.starts, sources[s] + 1)
@@ -169,7 +161,7 @@ def _measure_sparse(
 
 @inlined
 def _apply(
-    function: int, formula: Formula, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+    function: int, formula: Formula, rows: Rows, sources: IndexArray, panel: Panel, tile: RealArray
 ) -> None:
     for s in range(len(sources)):
         shifts = load(panel.shifts, 0) + formula.source_norm_weight * _at(rows.norms, sources[s])
@@ -184,8 +176,8 @@ def _apply(
 
 
 @compiled
-def _fill_tile(
-    formula: Formula, rows: Rows, sources: IndexArray, panel: _Panel, tile: RealArray
+def fill_tile(
+    formula: Formula, rows: Rows, sources: IndexArray, panel: Panel, tile: RealArray
 ) -> None:
     """Set tile[s, lane] = k(sources[s], the panel's target in that lane)."""
     # Each branch passes a constant, which leaves no test inside the loops.
@@ -221,7 +213,7 @@ def fill_matrix(
         _pack(formula, rows, targets[t : t + count], panel)
         for first in range(0, len(sources), _TILE_SOURCES):
             some = sources[first : first + _TILE_SOURCES]
-            _fill_tile(formula, rows, some, panel, tile)
+            fill_tile(formula, rows, some, panel, tile)
             for s in range(len(some)):
                 store(out, offsets[first + s] + t, load(tile, s * count))
         _unpack(rows, targets[t : t + count], panel)
@@ -269,52 +261,9 @@ def multiply(
         for output in range(n_outputs):
             cursors[output] = weights.starts[output]
         for first in range(0, len(sources), _TILE_SOURCES):
-            _fill_tile(formula, source_rows, sources[first : first + _TILE_SOURCES], panel, tile)
+            fill_tile(formula, source_rows, sources[first : first + _TILE_SOURCES], panel, tile)
             _reduce(tile, first, weights, cursors, sums)
         for lane in range(len(some)):
             for output in range(n_outputs):
                 out[t + lane, output] = sums[output * count + lane]
         _unpack(target_rows, some, panel)
-
-
-@compiled
-def transpose_all(formula: Formula, rows: Rows) -> tuple[RealArray, RealArray]:
-    """Every row in a panel of full width, and the panels' shifts, for `multiply_transposed`."""
-    count = lanes(rows.values)
-    n_panels = -(-len(rows.norms) // count)
-    panels = np.zeros((n_panels, rows.width * count), rows.values.dtype)
-    shifts = np.zeros((n_panels, count), rows.values.dtype)
-    for row in range(len(rows.norms)):
-        panel, lane = divmod(row, count)
-        shifts[panel, lane] = formula.shift + formula.target_norm_weight * rows.norms[row]
-        if len(rows.starts):
-            for entry in range(rows.starts[row], rows.starts[row + 1]):
-                panels[panel, rows.columns[entry] * count + lane] = rows.values[entry]
-        else:
-            for column in range(rows.width):
-                panels[panel, column * count + lane] = rows.values[row * rows.width + column]
-    return panels, shifts
-
-
-@compiled
-def multiply_transposed(
-    formula: Formula, panels: RealArray, shifts: RealArray, weights: Weights, queries: Rows
-) -> FloatArray:
-    """K(queries, transposed rows) @ weights.T, for too few queries to fill a vector."""
-    count, sources = lanes(panels), np.arange(len(queries.norms))
-    slots = np.arange(queries.width if len(queries.starts) else 0).astype(np.uint32)
-    tile = np.empty((len(sources) + 1) * count, panels.dtype)
-    values = np.empty((len(sources), len(panels) * count), panels.dtype)
-    for p in range(len(panels)):
-        _fill_tile(formula, queries, sources, _Panel(panels[p], slots, shifts[p]), tile)
-        for s in sources:
-            store(values, (s * len(panels) + p) * count, load(tile, s * count))
-    out = np.empty((len(sources), len(weights.starts) - 1))
-    for s in sources:
-        for output in range(out.shape[1]):
-            total = 0.0
-            for entry in range(weights.starts[output], weights.starts[output + 1]):
-                position = np.uint64(_at(weights.positions, entry))
-                total += _at(weights.values, entry) * values[s, position]
-            out[s, output] = total
-    return out

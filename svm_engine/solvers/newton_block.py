@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from svm_engine.arrays import FloatArray
-from svm_engine.kernels.tiles import dense_layout
+from svm_engine.kernels.layout import arrange_dense
 from svm_engine.solvers import interior_point
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.problem import Problem
@@ -31,7 +31,8 @@ def solve_by_newton(
             target=residual + factor @ (beta @ factor),
             totals=tuple(block.group_sums(beta)),
         )
-        found, iterations = interior_point.approach(alone, dense_layout(factor), context, False)
+        features = arrange_dense(factor, np.zeros(factor.shape[1]), False, False, beta)
+        found, iterations = interior_point.approach(alone, features, context, False)
         change = found - beta
         # The factor is wrong for a kernel that is not positive definite, so judge by K itself.
         gain = change @ (residual - matrix @ change / 2)
