@@ -25,7 +25,10 @@ def _exactness(ours, peer, X, y):
     assert verdict.gap <= 2 * ours["model"].tol, f"the true gap is {verdict.gap}"
     if "model" not in peer:
         return [f"{verdict.gap:.1e}", "", ""]
-    theirs = checker.judge(peer["model"], X, y, slack=1e-4)
+    try:
+        theirs = checker.judge(peer["model"], X, y, slack=1e-4)
+    except AssertionError:
+        return [f"{verdict.gap:.1e}", "breaks a constraint", ""]
     difference = (verdict.objective - theirs.objective) / abs(theirs.objective)
     return [f"{verdict.gap:.1e}", f"{theirs.gap:.1e}", f"{difference:+.0e}"]
 
