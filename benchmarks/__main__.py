@@ -3,13 +3,14 @@
 import argparse
 import os
 
-from benchmarks import fits, serving, sweep
+from benchmarks import fits, serving, sweep, tables
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
 _IN_PYTHON = [fits.kernel, fits.linear, fits.search, fits.scale, fits.probability, sweep.sweep]
 SECTIONS = {
-    section.__name__: section for section in [*_IN_PYTHON, serving.serving, serving.service]
+    section.__name__: section
+    for section in [*_IN_PYTHON, serving.serving, serving.service, tables.tables]
 }
 
 
@@ -26,13 +27,13 @@ def main():
         parser.error("set SVM_TEST_DATA to the folder of public data sets")
     warm_up_scoring()
     warm_up_training()
-    tables = []
+    results = []
     for name in arguments.sections or SECTIONS:
         for table in SECTIONS[name](arguments.data):
-            tables.append(table)
+            results.append(table)
             if arguments.write:
                 write_to_docs(table)
-    print(*(f"\n## {table.title}\n\n{table.markdown()}" for table in tables), sep="")
+    print(*(f"\n## {table.title}\n\n{table.markdown()}" for table in results), sep="")
 
 
 if __name__ == "__main__":

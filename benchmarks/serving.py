@@ -214,10 +214,12 @@ def _large_job(server, table):
             svm_engine.SVC(C=10).fit(*load_svmlight_file(text))
 
     svm_engine.SVC().fit(*outside_data.numeric("a9a", rows=3000))
-    ours = best_time(lambda: server.train(name="mnist", file=file, C=10, scale="none"))
+    ours = best_time(
+        lambda: server.train(name="mnist", file=file, C=10, scale="none", evaluate=False)
+    )
     direct = best_time(in_python)
     table.add(
-        "/train of the MNIST file",
+        "/train of the MNIST file, `evaluate` off",
         seconds(ours),
         f"{seconds(direct)} in Python",
         ratio(ours / direct),

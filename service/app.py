@@ -12,6 +12,8 @@ from starlette.types import ASGIApp
 from service import health
 from service.auth import Access, find_key
 from service.database.connection import open_database
+from service.datasets import routes as dataset_routes
+from service.datasets.store import DatasetStore
 from service.jobs import routes as job_routes
 from service.jobs.queue import JobQueue
 from service.jobs.store import JobStore
@@ -43,9 +45,12 @@ def create_app() -> ASGIApp:
     state.readiness = health.Readiness(database, awaits_worker=settings.workers > 0)
     state.registry = Registry(database, Folder(settings.data_dir / "models"))
     state.models = ModelCache(state.registry, settings.model_cache_mb * MEGABYTE)
+    state.datasets = DatasetStore(
+        database, Folder(settings.data_dir / "datasets"), settings.max_upload_bytes
+    )
     state.queue = JobQueue(JobStore(database), Folder(settings.data_dir / "uploads"), settings)
 
-    for routes in (job_routes, prediction_routes, model_routes, health):
+    for routes in (job_routes, prediction_routes, model_routes, dataset_routes, health):
         app.include_router(routes.router)
     app.add_route("/", lambda _: RedirectResponse("/docs"), include_in_schema=False)
     declare_key(app)

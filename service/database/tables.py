@@ -33,6 +33,14 @@ aliases = sa.Table(
     sa.ForeignKeyConstraint(["name", "version"], [versions.c.name, versions.c.version]),
 )
 
+datasets = sa.Table(
+    "datasets",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("summary", sa.JSON, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+)
+
 jobs = sa.Table(
     "jobs",
     metadata,

@@ -15,8 +15,13 @@ from service.settings import MEGABYTE
 _DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
-def _open_zip(file: IO[bytes]) -> IO[bytes]:
+def _open_zip(file: IO[bytes], limit: int) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise _too_large(limit)
+    if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):  # a workbook, read as it is
+        file.seek(0)
+        return file
     # macOS adds a hidden twin of every file that it zips.
     names = [
         name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
@@ -32,7 +37,6 @@ def _open_zip(file: IO[bytes]) -> IO[bytes]:
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
-    b"PK\x03\x04": _open_zip,
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 
@@ -44,6 +48,8 @@ def decompressed(file: IO[bytes], limit: int) -> IO[bytes]:
     file.seek(0)
     opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
     try:
+        if head.startswith(b"PK\x03\x04"):
+            file = _open_zip(file, limit)
         return io.BufferedReader(_Guarded(opener(file) if opener else file, limit), 2**16)
     except _DAMAGE as error:
         raise _unreadable(error) from error
@@ -53,6 +59,10 @@ def _unreadable(cause: object) -> InvalidError:
     return InvalidError(f"The file cannot be decompressed: {cause}.", code="unreadable_file")
 
 
+def _too_large(limit: int) -> TooLargeError:
+    return TooLargeError(f"The file expands to over {limit / MEGABYTE:g} MB, the limit.")
+
+
 class _Guarded(io.RawIOBase):
     def __init__(self, source: IO[bytes], limit: int) -> None:
         self._source, self._limit, self._count = source, limit, 0
@@ -60,15 +70,21 @@ class _Guarded(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def readall(self) -> bytes:
+        """In far larger pieces than the inherited method takes."""
+        return b"".join(iter(lambda: self._read(2**24), b""))
+
     def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _read(self, size: int) -> bytes:
         try:
-            data = self._source.read(len(buffer))
+            data = self._source.read(size)
         except _DAMAGE as error:
             raise _unreadable(error) from error
         self._count += len(data)
         if self._count > self._limit:
-            raise TooLargeError(
-                f"The file expands to over {self._limit / MEGABYTE:g} MB, the limit."
-            )
-        buffer[: len(data)] = data
-        return len(data)
+            raise _too_large(self._limit)
+        return data

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from service.datasets.dataset import Dataset, check_width
-from service.errors import InvalidError, shown
+from service.datasets.table import unreadable
+from service.errors import shown
 from svm_engine.arrays import FloatArray
 
 # scikit-learn's parser holds the GIL, so it gets about this much text at a time.
@@ -30,7 +31,7 @@ class LibsvmRows:
     def to_dataset(self) -> Dataset:
         base = self.apparent_base
         if self.X.shape[1] <= base or not self.X.nnz:
-            raise _unreadable("The file has labels but no index:value pairs.")
+            raise unreadable("The file has labels but no index:value pairs.")
         labels: Any = self.labels
         if (labels == np.rint(labels)).all() and np.abs(labels).max() < 2**53:
             labels = labels.astype(np.int64)
@@ -59,7 +60,7 @@ class LibsvmRows:
 def read_libsvm(file: IO[bytes]) -> LibsvmRows:
     pieces = [_parse_or_explain(lines, first) for first, lines in _chunks(file)]
     if not any(len(labels) for _, labels in pieces):
-        raise _unreadable("The file has no rows.")
+        raise unreadable("The file has no rows.")
     width = max(X.shape[1] for X, _ in pieces)
     check_width(width - 1)
     for X, _ in pieces:
@@ -95,12 +96,8 @@ def _parse_or_explain(lines: list[str], first: int) -> tuple[Any, FloatArray]:
             middle = len(lines) // 2
             _parse_or_explain(lines[:middle], first)
             _parse_or_explain(lines[middle:], first + middle)
-        raise _unreadable(
+        raise unreadable(
             f"Line {first} is not in LIBSVM format, 'label index:value ...' with rising indices: "
             f"{shown(lines[0].strip())} ({str(error)[:100]}).",
             {"line": first},
         ) from error
-
-
-def _unreadable(message: str, *details: dict[str, Any]) -> InvalidError:
-    return InvalidError(message, *details, code="unreadable_file")

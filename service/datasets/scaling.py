@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from service.errors import InvalidError, TooLargeError
-from svm_engine.arrays import FloatArray, Matrix, to_dense
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
 
 Method = Literal["auto", "standard", "minmax", "none"]
 # Centring stores a column's zeros too. This many of them take 4 GB.
@@ -57,12 +57,26 @@ class Scaling:
             offset[is_flag], scale[is_flag] = 0.0, 1.0
         return cls(offset, scale)
 
+    @classmethod
+    def learn_some(cls, X: Matrix, columns: IndexArray, weights: FloatArray | None) -> "Scaling":
+        """`auto` for these columns, with the others left as they are."""
+        whole = cls.identity(X.shape[1])
+        if len(columns):
+            part = cls.learn(to_dense(X[:, columns]), "auto", weights)
+            whole.offset[columns], whole.scale[columns] = part.offset, part.scale
+        return whole
+
     @cached_property
     def _is_identity(self) -> bool:
         return not self.offset.any() and bool((self.scale == 1).all())
 
     def apply(self, X: Matrix) -> Matrix:
         if self._is_identity:
+            return X
+        if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(self.offset) < len(self.offset):
+            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.offset[None])
+            X.data /= self.scale[X.indices]
+            X.sort_indices()
             return X
         scaled = to_dense(X) - self.offset
         scaled /= self.scale

@@ -1,5 +1,6 @@
 """Accepting and cancelling jobs, from the API's side."""
 
+import io
 import shutil
 import uuid
 from collections.abc import Callable
@@ -7,16 +8,18 @@ from contextlib import suppress
 from typing import IO, Any
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from pydantic_core import to_json
 
 from service.datasets.arrays import read_arrays, to_matrix, write_arrays
 from service.datasets.compression import decompressed
 from service.datasets.dataset import Dataset
-from service.datasets.libsvm import read_libsvm
+from service.datasets.reading import read_file
+from service.datasets.table import Table, check_records
 from service.errors import ConflictError, field_error
 from service.jobs.store import Job, JobStore
 from service.settings import Settings
 from service.storage import Folder
-from service.training.plan import make_plan
+from service.training.plan import Plan, make_plan
 from service.training.spec import TrainingSpec
 
 # Stored with every queued job: changing any of these would strand the jobs of an older release.
@@ -27,10 +30,12 @@ APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW = "svm-service", "1", "trainin
 _CHECKED_BYTES = 4 * 2**20
 
 
-def read_upload(file: IO[bytes], kind: str, settings: Settings) -> Dataset:
+def plan_upload(spec: TrainingSpec, file: IO[bytes], kind: str, settings: Settings) -> Plan:
     if kind == "arrays":
-        return read_arrays(file)
-    return read_libsvm(decompressed(file, settings.max_upload_bytes)).to_dataset()
+        return make_plan(spec, read_arrays(file))
+    known_names = [spec.target] if isinstance(spec.target, str) else []
+    data = read_file(file, settings.max_upload_bytes, spec, known_names)
+    return make_plan(spec, data if isinstance(data, Table) else data.to_dataset())
 
 
 class JobQueue:
@@ -50,11 +55,14 @@ class JobQueue:
         task = make_plan(spec, dataset).targets.task
         return self._submit(spec, "arrays", lambda out: write_arrays(dataset, out), task)
 
+    def submit_records(self, spec: TrainingSpec, records: Any) -> Job:
+        return self.submit_file(spec, io.BytesIO(to_json(check_records(records))))
+
     def submit_file(self, spec: TrainingSpec, file: IO[bytes]) -> Job:
         task = None
         head = decompressed(file, self._settings.max_upload_bytes).read(_CHECKED_BYTES + 1)
         if len(head) <= _CHECKED_BYTES:
-            task = make_plan(spec, read_upload(file, "file", self._settings)).targets.task
+            task = plan_upload(spec, file, "file", self._settings).targets.task
         file.seek(0)
         return self._submit(spec, "file", lambda out: shutil.copyfileobj(file, out), task)
 

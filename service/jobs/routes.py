@@ -2,18 +2,22 @@
 
 import asyncio
 import time
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
+from service.datasets.header import ReadOptions
+from service.datasets.routes import DatasetsDep
+from service.datasets.store import DatasetStore
 from service.errors import field_error
 from service.jobs.queue import JobQueue
 from service.jobs.store import UNFINISHED, Job, Status
 from service.models.cache import ModelCache
+from service.models.routes import ModelsDep
 from service.training.spec import Finite, Gamma, Positive, TrainingSpec
 from service.web import bodies
-from service.web.dependencies import Limit, ModelsDep, Offset, Page, provided
+from service.web.dependencies import Limit, Offset, Page, provided
 from service.web.openapi import request_body
 
 router = APIRouter(tags=["jobs"])
@@ -31,6 +35,8 @@ class TrainingRequest(TrainingSpec):
 
     X: list[list[float]] | None = None
     y: list[Any] | None = Field(None, description="Labels or quantities, one for each row.")
+    records: list[dict[str, Any]] | None = None
+    dataset: str | None = Field(None, description="An id from POST /datasets.")
     kernel: Any = Field("rbf", description='A name, or such as {"type": "rbf", "gamma": 0.5}.')
     gamma: Gamma | None = None
     sigma: Positive | None = None
@@ -62,27 +68,44 @@ _EXAMPLES = {
     openapi_extra=request_body(TrainingRequest, _EXAMPLES),
 )
 async def train(
-    request: Request, response: Response, queue: QueueDep, models: ModelsDep, wait: Wait = 0
+    request: Request,
+    response: Response,
+    queue: QueueDep,
+    datasets: DatasetsDep,
+    models: ModelsDep,
+    wait: Wait = 0,
 ) -> Job:
     """Queue a training job. Its data is on disk before the reply."""
     try:
         fields, file = await bodies.fields_and_file(request)
-        X, y = fields.pop("X", None), fields.pop("y", None)
-        spec = await asyncio.to_thread(bodies.validate, TrainingSpec, fields)
-        if (file is None) == (X is None) or (file is not None and y is not None):
-            raise field_error("X", "send the data in one way: as X and y, or as a multipart file.")
-        if file is None:
-            job = await asyncio.to_thread(queue.submit_arrays, spec, X, y)
-        else:
-            job = await asyncio.to_thread(queue.submit_file, spec, file)
+        job = await asyncio.to_thread(_submit, fields, file, queue, datasets)
     finally:
         await request.close()
-    del X, y  # they can be large, and the wait long
     response.headers["Location"] = f"/jobs/{job.id}"
     job = await _wait_for(job, wait, queue, models)
     if wait and job.status not in UNFINISHED:
         response.status_code = 200
     return job
+
+
+def _submit(
+    fields: dict[str, Any], file: IO[bytes] | None, queue: JobQueue, datasets: DatasetStore
+) -> Job:
+    X, y, records, dataset = (fields.pop(name, None) for name in ("X", "y", "records", "dataset"))
+    if sum(way is not None for way in (X, records, file, dataset)) != 1 or (
+        X is None and y is not None
+    ):
+        raise field_error("X", "send the data in one way: X and y, records, a file, or a dataset.")
+    if dataset is not None:
+        stored = datasets.get(str(dataset))
+        with datasets.open(stored) as copy:
+            return queue.submit_file(bodies.validate(TrainingSpec, stored.options | fields), copy)
+    spec = bodies.validate(TrainingSpec, fields)
+    if file is not None:
+        return queue.submit_file(spec, file)
+    for name in sorted(spec.model_fields_set & ReadOptions.model_fields.keys()):
+        raise field_error(name, "it applies only to files.")
+    return queue.submit_records(spec, records) if X is None else queue.submit_arrays(spec, X, y)
 
 
 @router.get("/jobs")

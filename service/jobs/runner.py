@@ -12,13 +12,14 @@ import joblib
 import sqlalchemy as sa
 
 from service.errors import ServiceError
-from service.jobs.queue import read_upload
+from service.jobs.queue import plan_upload
 from service.jobs.store import UNFINISHED, Claim, JobStore
 from service.models.registry import Registry
 from service.settings import Settings
 from service.storage import Folder
+from service.training.resources import Resources
 from service.training.spec import TrainingSpec
-from service.training.train import Resources, train
+from service.training.train import train
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,10 @@ class _Watch:
         self._deadline = time.monotonic() + time_limit
         self._progress, self._must_stop, self._has_ended = 0.0, False, threading.Event()
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def on_progress(self, fraction: float) -> None:
         self._progress = max(self._progress, min(fraction, 0.99))
         self._check_deadline()
@@ -55,7 +60,7 @@ class _Watch:
             self._has_ended.set()
 
     def _check_deadline(self) -> None:
-        if time.monotonic() > self._deadline:
+        if self.seconds_left < 0:
             message = f"The job passed its time_limit of {self._time_limit:g} seconds."
             self._store.fail(self._claim, ServiceError(message, code="time_limit"))
             self._must_stop = True
@@ -94,13 +99,16 @@ class Runner:
 
     def _train_and_publish(self, claim: Claim) -> None:
         settings, spec = self._settings, TrainingSpec.model_validate(claim.request["spec"])
-        watch = _Watch(self._store, claim, spec.time_limit or settings.time_limit)
+        time_limit = spec.time_limit or settings.time_limit
+        watch = _Watch(self._store, claim, time_limit)
         threads = max(1, joblib.cpu_count() // max(1, settings.workers))
         with watch.watching():
             with self._uploads.path(claim.job).open("rb") as file:
-                dataset = read_upload(file, claim.request["kind"], settings)
-            resources = Resources(threads, settings.cache_size_mb, watch.on_progress)
-            artifact, report = train(spec, dataset, resources)
+                plan = plan_upload(spec, file, claim.request["kind"], settings)
+            resources = Resources(
+                threads, settings.cache_size_mb, watch.seconds_left, watch.on_progress
+            )
+            artifact, report = train(plan, resources)
         draft = self._registry.store(f"{claim.job}-{claim.attempt}.joblib", artifact)
 
         def publish(connection: sa.Connection) -> dict[str, Any]:

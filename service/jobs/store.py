@@ -30,10 +30,13 @@ class Job(BaseModel):
     model: str | None = Field(None, examples=["xor@1"])
     task: str | None = None
     n_rows: int | None = None
+    n_rows_dropped: int | None = Field(None, description="Rows without a target.")
+    left_out: dict[str, str] = Field({}, description="Columns that were not used, and why.")
     n_support: int | None = None
     kkt_gap: float | None = None
     objective: list[float] | None = None
     metrics: dict[str, Any] | None = None
+    tuning: dict[str, Any] | None = None
     warnings: list[str] = []
     error: str | None = None
     error_code: str | None = None

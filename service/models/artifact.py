@@ -7,6 +7,7 @@ from typing import Any, Literal
 import joblib
 import numpy as np
 
+from service.datasets.encoder import Encoder
 from service.datasets.scaling import Scaling
 from service.errors import UnavailableError
 from svm_engine.model import Model
@@ -23,6 +24,7 @@ class Artifact:
     task: Task
     model: Model
     classes: list[Any] | None
+    encoder: Encoder | None  # None if it was trained on plain numbers
     scaling: Scaling
     target_scaling: Scaling | None
     index_base: int | None
@@ -36,6 +38,7 @@ class Artifact:
             "task": self.task,
             "model": self.model.to_plain(),
             "classes": self.classes,
+            "encoder": self.encoder and self.encoder.to_plain(),
             "scaling": asdict(self.scaling),
             "target_scaling": self.target_scaling and asdict(self.target_scaling),
             "index_base": self.index_base,
@@ -58,6 +61,7 @@ class Artifact:
             task=plain["task"],
             model=Model.from_plain(plain["model"]),
             classes=plain["classes"],
+            encoder=plain["encoder"] and Encoder.from_plain(plain["encoder"]),
             scaling=Scaling(**plain["scaling"]),
             target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
             index_base=plain["index_base"],

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from service.datasets.scaling import Scaling
@@ -42,6 +41,8 @@ class Affine(BaseModel):
 
 class Preprocessing(BaseModel):
     method: str
+    columns: list[dict[str, Any]] | None = Field(description="How a table's columns are encoded.")
+    encoded: list[str] | None = Field(description="The features that those columns become.")
     features: Affine
     target: Affine | None
     index_base: int | None = Field(description="The first index of the LIBSVM training file.")
@@ -76,6 +77,7 @@ class Metadata(VersionSummary):
     kkt_gap: float | None
     objective: list[float] | None
     metrics: dict[str, Any] | None
+    tuning: dict[str, Any] | None
 
 
 class SupportVectors(BaseModel):
@@ -106,7 +108,7 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
     kernel = model.kernel
     assert isinstance(kernel, Kernel)
     parameters = {name: getattr(kernel, name) for name in _KERNEL_PARAMETERS.get(kernel.type, ())}
-    w = None
+    encoder, first, w = artifact.encoder, artifact.index_base or 0, None
     if model.weights is not None and len(model.intercepts) * model.n_features <= _MOST_NUMBERS:
         w = to_dense(model.weights)
     return Metadata(
@@ -115,11 +117,15 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         kernel={"type": kernel.type} | parameters,
         settings=notes["settings"],
         classes=artifact.classes,
-        features=[str(index + (artifact.index_base or 0)) for index in range(model.n_features)],
+        features=encoder.names if encoder else [str(first + at) for at in range(model.n_features)],
         n_features=model.n_features,
         n_rows=notes["n_rows"],
         preprocessing=Preprocessing(
             method=notes["scale"],
+            columns=encoder.to_plain()["features"] if encoder else None,
+            encoded=[name for f in encoder.features for name in f.feature_names()]
+            if encoder
+            else None,
             features=Affine(
                 offset=artifact.scaling.offset.tolist(), scale=artifact.scaling.scale.tolist()
             ),
@@ -136,6 +142,7 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         kkt_gap=notes["kkt_gap"],
         objective=notes["objective"],
         metrics=notes["metrics"],
+        tuning=notes["tuning"],
     )
 
 
@@ -179,7 +186,7 @@ def support_vectors(artifact: Artifact, offset: int, limit: int) -> SupportVecto
         total=len(model.support),
         offset=offset,
         limit=limit,
-        indices=np.asarray(model.support[page]).tolist(),
+        indices=artifact.notes["support_rows"][page].tolist(),
         labels=labels,
         vectors=to_dense(model.support_vectors[page]).tolist(),
         dual_coef=to_dense(model.coefficients[:, page]).tolist(),

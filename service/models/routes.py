@@ -8,14 +8,17 @@ from pydantic import BaseModel, Field
 
 from service.errors import field_error
 from service.models import metadata
+from service.models.cache import ModelCache
 from service.models.metadata import Metadata, SupportVectors, VersionSummary
 from service.models.names import Name, Reference
 from service.models.registry import Registry, Version
-from service.web.dependencies import Limit, ModelsDep, Offset, Page, RegistryDep
+from service.web.dependencies import Limit, Offset, Page, provided
 from service.web.responses import model_response
 
 router = APIRouter(prefix="/models", tags=["models"])
 
+RegistryDep = Annotated[Registry, provided("registry")]
+ModelsDep = Annotated[ModelCache, provided("models")]
 ReferenceText = Annotated[str, Path(description="name, name@3 or name@alias", examples=["xor"])]
 NameText = Annotated[Name, Path(examples=["xor"])]
 AliasText = Annotated[Name, Path(examples=["production"])]

@@ -13,17 +13,6 @@ from svm_engine.model import flat_if_single, inlier_signs
 Output = Literal["scores", "probabilities", "distances"]
 
 
-def check_width(reference: str, artifact: Artifact, X: Matrix) -> None:
-    expected = artifact.model.n_features
-    if X.shape[1] != expected:
-        raise InvalidError(
-            f"Model {reference!r} takes {expected} features per row, not {X.shape[1]}. "
-            "Send the columns it was trained on, in the same order.",
-            {"expected": expected, "received": X.shape[1]},
-            code="feature_count_mismatch",
-        )
-
-
 def predict(artifact: Artifact, X: Matrix, outputs: Collection[Output] = ()) -> dict[str, Any]:
     """`predictions` and each of `outputs`, as lists or arrays with an entry for each row."""
     model = artifact.model

@@ -7,13 +7,13 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
 
-from service.datasets.arrays import to_matrix
-from service.datasets.compression import decompressed
-from service.datasets.libsvm import read_libsvm
+from service.datasets.header import ReadOptions
+from service.datasets.reading import read_file
 from service.errors import field_error
 from service.models.cache import LoadedModel
+from service.predictions import rows
 from service.predictions.csv_output import to_csv
-from service.predictions.predict import Output, check_width, predict
+from service.predictions.predict import Output, predict
 from service.web import bodies
 from service.web.openapi import request_body
 from service.web.responses import json_bytes
@@ -29,9 +29,10 @@ def _split_names(outputs: Any) -> Any:
     return [name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs
 
 
-class PredictionRequest(BaseModel, extra="forbid"):
+class PredictionRequest(ReadOptions):
     model: str = Field(description="name, name@3 or name@alias")
-    X: SkipValidation[list[list[float]] | None] = None
+    X: SkipValidation[list[list[Any]] | None] = None
+    records: SkipValidation[list[dict[str, Any]] | None] = None
     outputs: Annotated[tuple[Output, ...], BeforeValidator(_split_names)] = ()
 
 
@@ -54,16 +55,17 @@ _EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
     openapi_extra=request_body(PredictionRequest, _EXAMPLES),
 )
 async def post_predict(request: Request) -> Response:
-    """Predict for rows given as `X` or as a file. `Accept: text/csv` gives CSV."""
+    """Predict for rows given as `X`, as `records` or as a file. `Accept: text/csv` gives CSV."""
     try:
         fields, file = await bodies.fields_and_file(request)
         asked = bodies.validate(PredictionRequest, fields)
-        if (file is None) == (asked.X is None):
-            raise field_error("X", "send the rows in one way: as X, or as a multipart file.")
+        if (file is None) + (asked.X is None) + (asked.records is None) != 2:
+            raise field_error("X", "send the rows in one way: as X, as records, or as a file.")
         loaded = await request.app.state.models.get(asked.model)
         model = loaded.artifact.model
         row_cost = model.nanoseconds_per_row + _NANOSECONDS_PER_NUMBER * model.n_features
-        if isinstance(asked.X, list) and len(asked.X) * row_cost < _INLINE_NANOSECONDS:
+        given = asked.X or asked.records
+        if isinstance(given, list) and len(given) * row_cost < _INLINE_NANOSECONDS:
             return _answer(request, asked, file, loaded)
         return await asyncio.to_thread(_answer, request, asked, file, loaded)
     finally:
@@ -74,13 +76,14 @@ def _answer(
     request: Request, asked: PredictionRequest, file: IO[bytes] | None, loaded: LoadedModel
 ) -> Response:
     artifact, reference = loaded.artifact, loaded.version.reference
-    warnings: list[str] = []
-    if file is None:
-        X = to_matrix(asked.X)
-        check_width(reference, artifact, X)
+    if file is not None:
+        limit = request.app.state.settings.max_upload_bytes
+        names = artifact.encoder.names if artifact.encoder else []
+        X, warnings = rows.from_file(artifact, read_file(file, limit, asked, names))
+    elif asked.X is not None:
+        X, warnings = rows.from_lists(artifact, asked.X)
     else:
-        rows = read_libsvm(decompressed(file, request.app.state.settings.max_upload_bytes))
-        X, warnings = rows.aligned(artifact.index_base, artifact.model.n_features)
+        X, warnings = rows.from_objects(artifact, asked.records)
     result = {"model": reference} | predict(artifact, X, asked.outputs)
     if warnings:
         result["warnings"] = warnings

@@ -1,16 +1,20 @@
 """Checking settings against the data. It is quick, so a request can be refused at once."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from service.datasets.dataset import Dataset
+from service.datasets.dataset import Dataset, stored_by_values
+from service.datasets.selection import LabelledTable, Selection, select
+from service.datasets.table import Table
 from service.errors import field_error, shown
 from service.training.spec import TrainingSpec
 from service.training.targets import Targets, encode_targets
-from svm_engine.arrays import FloatArray
+from svm_engine.arrays import FloatArray, IndexArray, to_dense
+
+MOST_GRID_POINTS = 10_000
 
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
@@ -28,16 +32,26 @@ _ESTIMATORS = {
 @dataclass(frozen=True)
 class Plan:
     spec: TrainingSpec
+    data: Dataset | LabelledTable
+    n_rows_read: int
+    row_numbers: IndexArray  # of the rows that are used, among those read
     targets: Targets
     weights: FloatArray | None
     estimator: str
     # For the estimator's constructor, with epsilon still in the target's units.
     parameters: dict[str, Any]
+    tunable: list[str]  # what `tune: true` searches
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.row_numbers)
 
 
-def make_plan(spec: TrainingSpec, dataset: Dataset) -> Plan:
-    n_rows, width = dataset.X.shape
-    targets = encode_targets(dataset.y, n_rows, spec.task)
+def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
+    data = _prepare(spec, source)
+    n_read = data.X.shape[0] if isinstance(data, Dataset) else data.n_rows_read
+    rows = np.arange(n_read) if isinstance(data, Dataset) else data.rows
+    targets = encode_targets(data.y, len(rows), spec.task)
     estimator = _choose_estimator(spec, targets)
     description, applicable = _ESTIMATORS[estimator]
     given = spec.model_fields_set - ({"probability"} if not spec.probability else set())
@@ -46,12 +60,6 @@ def make_plan(spec: TrainingSpec, dataset: Dataset) -> Plan:
         raise field_error(name, f"it does not apply to {description}.{hint}")
     if estimator == "NuSVR" and math.isinf(spec.C):
         raise field_error("C", "it must be finite when nu is given.")
-    if spec.kernel.type == "precomputed":
-        if n_rows != width:
-            raise field_error("X", f"a precomputed kernel must be square, not {n_rows} x {width}.")
-        if spec.scale not in ("auto", "none"):
-            raise field_error("scale", "a precomputed kernel cannot be scaled.")
-
     parameters = {name: getattr(spec, name) for name in applicable - {"kernel"}}
     if "kernel" in applicable:
         parameters |= spec.kernel.model_dump(exclude={"type"}) | {"kernel": spec.kernel.type}
@@ -60,7 +68,67 @@ def make_plan(spec: TrainingSpec, dataset: Dataset) -> Plan:
     if targets.classes:
         parameters["random_state"] = spec.seed
     parameters = {name: value for name, value in parameters.items() if value is not None}
-    return Plan(spec, targets, _row_weights(spec, n_rows), estimator, parameters)
+    weights = _row_weights(spec, n_read)
+    weights = None if weights is None else weights[rows]
+    tunable = _check_tuning(spec, targets, applicable)
+    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable)
+
+
+def _prepare(spec: TrainingSpec, source: Dataset | Table) -> Dataset | LabelledTable:
+    is_precomputed = spec.kernel.type == "precomputed"
+    if isinstance(source, Table):
+        if is_precomputed:
+            raise field_error("kernel", "send a precomputed kernel as X, not as a table.")
+        return select(source, spec, spec.task)
+    for name in sorted(spec.model_fields_set & Selection.model_fields.keys()):
+        raise field_error(name, "it applies to tables, not to X and y or to a LIBSVM file.")
+    if not is_precomputed:
+        return replace(source, X=stored_by_values(source.X))
+    n_rows, width = source.X.shape
+    if n_rows != width:
+        raise field_error("X", f"a precomputed kernel must be square, not {n_rows} x {width}.")
+    if spec.scale not in ("auto", "none"):
+        raise field_error("scale", "a precomputed kernel cannot be scaled.")
+    return replace(source, X=to_dense(source.X))
+
+
+def _check_tuning(spec: TrainingSpec, targets: Targets, applicable: set[str]) -> list[str]:
+    """The settings that apply, are not given, and so may be searched."""
+    if spec.compare and (
+        not spec.evaluate or targets.task == "novelty" or spec.kernel.type == "precomputed"
+    ):
+        raise field_error("compare", "it needs `evaluate`, a target, and features to learn from.")
+    if spec.metric and not spec.tune:
+        raise field_error("metric", "it applies only with `tune`.")
+    if not spec.tune:
+        return []
+    if targets.task == "novelty" or spec.algorithm == "perceptron":
+        raise field_error("tune", "it does not apply to novelty detection or the perceptron.")
+    if spec.metric and (spec.metric in ("r2", "rmse", "mae")) != (targets.task == "regression"):
+        raise field_error("metric", f"{spec.metric} does not apply to {targets.task}.")
+    if spec.metric == "roc_auc" and len(targets.classes or ()) > 2:
+        raise field_error("metric", "tuning by roc_auc needs two classes.")
+    # nu is open to a grid although given, since giving it is what selects the nu form.
+    free = (applicable - spec.model_fields_set) | (applicable & {"nu"})
+    if (
+        "gamma" in type(spec.kernel).model_fields
+        and not {"gamma", "sigma"} & spec.kernel.model_fields_set
+    ):
+        free.add("gamma")
+    tunable: list[str] = [name for name in ("C", "gamma", "epsilon") if name in free]
+    if spec.tune is True and not tunable:
+        raise field_error(
+            "tune", "nothing is left to search; C, gamma and epsilon are given or do not apply."
+        )
+    grid = spec.tune if isinstance(spec.tune, dict) else {}
+    for name, values in grid.items():
+        if name not in free:
+            raise field_error("tune", f"{name} does not apply here, or is also given as a setting.")
+        if (name != "epsilon" and min(values) == 0) or (name == "nu" and max(values) > 1):
+            raise field_error("tune", f"{name} has a value outside its range.")
+    if math.prod(map(len, grid.values())) > MOST_GRID_POINTS:
+        raise field_error("tune", f"the grid has more than {MOST_GRID_POINTS:,} points.")
+    return tunable
 
 
 def _choose_estimator(spec: TrainingSpec, targets: Targets) -> str:

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, field_serializer, model_validator
 
+from service.datasets.header import ReadOptions
 from service.datasets.scaling import Method
+from service.datasets.selection import Selection
 from service.errors import field_error
 from service.models.names import Name
 
@@ -22,6 +24,10 @@ Finite = Annotated[float, Field(allow_inf_nan=False), _NotBoolean]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NotBoolean]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NotBoolean]
 Gamma = Positive | Literal["scale", "auto"]
+Grid = dict[
+    Literal["C", "gamma", "epsilon", "nu"], Annotated[list[NotNegative], Field(min_length=1)]
+]
+Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "r2", "rmse", "mae"]
 
 
 class LinearKernel(BaseModel, extra="forbid"):
@@ -87,7 +93,7 @@ _KERNELS: dict[str, type[BaseModel]] = {
 _KERNEL_PARAMETERS = ("gamma", "sigma", "degree", "coef0")
 
 
-class TrainingSpec(BaseModel, extra="forbid"):
+class TrainingSpec(Selection, ReadOptions):
     """`kernel` may also be a name, and its parameters may stand at the top level."""
 
     name: Name = Field(description="Training a name again adds a version.")
@@ -105,6 +111,10 @@ class TrainingSpec(BaseModel, extra="forbid"):
     multiclass: Literal["ovo", "ovr"] = "ovo"
     probability: bool = False
     scale: Method = "auto"
+    tune: Grid | bool = Field(False, description='true, or a grid such as {"C": [1, 10]}.')
+    metric: Metric | None = Field(None, description="What tuning goes by: accuracy or r2 if unset.")
+    evaluate: bool = Field(True, description="Report metrics on held-out rows.")
+    compare: bool = Field(False, description="Report other kinds of model on the same rows.")
     seed: Annotated[int, Field(ge=0, lt=2**32), _NotBoolean] = 0
     time_limit: Positive | None = Field(None, description="Seconds.")
 

@@ -5,9 +5,6 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel
 
-from service.models.cache import ModelCache
-from service.models.registry import Registry
-
 
 def provided(name: str) -> Any:
     """One of the objects that the application made at its start."""
@@ -18,8 +15,6 @@ def provided(name: str) -> Any:
     return Depends(find)
 
 
-RegistryDep = Annotated[Registry, provided("registry")]
-ModelsDep = Annotated[ModelCache, provided("models")]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 

@@ -6,8 +6,10 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 
-def request_body(schema: type[BaseModel], examples: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """A body that is either JSON or a form with a file. `schema` must nest no other model."""
+def request_body(
+    schema: type[BaseModel], examples: dict[str, dict[str, Any]] | None = None
+) -> dict[str, Any]:
+    """A form with a file or, given examples, JSON too. `schema` must nest no other model."""
     as_json = schema.model_json_schema()
     # Text fields with no default, or the page would send every default, applicable or not.
     fields = {
@@ -17,13 +19,11 @@ def request_body(schema: type[BaseModel], examples: dict[str, dict[str, Any]]) -
     }
     file = {"type": "string", "format": "binary"}
     as_form = {"type": "object", "properties": {"file": file} | fields}
-    content = {
-        "application/json": {
-            "schema": as_json,
-            "examples": {name: {"value": value} for name, value in examples.items()},
-        },
-        "multipart/form-data": {"schema": as_form | {"required": ["file", *as_json["required"]]}},
-    }
+    required = ["file", *as_json.get("required", [])]
+    content: dict[str, Any] = {"multipart/form-data": {"schema": as_form | {"required": required}}}
+    if examples:
+        shown = {name: {"value": value} for name, value in examples.items()}
+        content = {"application/json": {"schema": as_json, "examples": shown}} | content
     return {"requestBody": {"required": True, "content": content}}
 
 

@@ -83,6 +83,10 @@ def test_bad_training_settings(server, fields, phrase):
     ("file", "phrase"),
     [
         (b"", "no rows"),
+        (b"\x89PNG\0\0", "not a table"),
+        (b"PAR1 broken", "Parquet"),
+        (b"\xd0\xcf\x11\xe0 broken", "workbook"),
+        (b'{"a": 1}\n{"a": ', "Line 2 is not valid JSON"),
         (b"1 1:1\n1 1:2\n", "at least two classes"),
         (b"1 1:1\n\n0 1:nan\n", "Line 3"),
         (b"1 1:1\n0 2:1 1:1\n", "Line 2"),

@@ -105,10 +105,15 @@ def test_an_artifact_holds_only_plain_data(server):
 
     for fields in (
         {"y": y, "probability": True},
-        {"y": X[:, 0]},
+        {"y": X[:, 0], "tune": {"C": [1]}},
         {"y": y, "algorithm": "perceptron"},
     ):
         check(joblib.load(artifact_of(server, server.train(name="plain", X=X, **fields))))
+    check(
+        joblib.load(
+            artifact_of(server, server.train(name="plain", file=b"1,a,x\n2,b,y\n", target=2))
+        )
+    )
 
 
 class CreatesFile:

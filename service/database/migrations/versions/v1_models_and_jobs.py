@@ -1,4 +1,4 @@
-"""Models, versions, aliases, jobs and workers."""
+"""Models, versions, aliases, jobs, workers and data sets."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -53,4 +53,10 @@ def upgrade() -> None:
         sa.Column("id", sa.String(32), primary_key=True),
         sa.Column("beats", sa.BigInteger, nullable=False),
         sa.Column("beat_at", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "datasets",
+        sa.Column("id", sa.String(32), primary_key=True),
+        sa.Column("summary", sa.JSON, nullable=False),
+        sa.Column("created_at", sa.Double, nullable=False),
     )

@@ -1,0 +1,97 @@
+"""Uploaded files that are kept for training more than once."""
+
+import shutil
+import time
+import uuid
+from datetime import datetime
+from typing import IO, Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from service.database.paging import read_page
+from service.database.tables import datasets
+from service.datasets.header import ReadOptions
+from service.datasets.kinds import profile
+from service.datasets.reading import read_file
+from service.datasets.table import Table
+from service.errors import NotFoundError, shown
+from service.storage import Folder
+
+
+class ColumnSummary(BaseModel):
+    name: str
+    type: str
+    missing: int
+
+
+class StoredDataset(BaseModel):
+    id: str
+    n_rows: int
+    n_columns: int
+    columns: list[ColumnSummary] = Field(description="Empty for a LIBSVM file.")
+    options: dict[str, Any] = Field(description="The reading options that came with the file.")
+    warnings: list[str]
+    created_at: datetime
+
+
+def _from_row(row: Any) -> StoredDataset:
+    return StoredDataset(id=row.id, created_at=row.created_at, **row.summary)
+
+
+class DatasetStore:
+    def __init__(self, database: sa.Engine, files: Folder, limit: int) -> None:
+        self._database, self._files, self._limit = database, files, limit
+
+    def add(self, file: IO[bytes], options: ReadOptions) -> StoredDataset:
+        summary = _summarise(file, self._limit, options) | {
+            "options": options.model_dump(exclude_none=True)
+        }
+        id = uuid.uuid4().hex
+        file.seek(0)
+        with self._files.create(id) as out:
+            shutil.copyfileobj(file, out)
+        with self._database.begin() as connection:
+            connection.execute(
+                datasets.insert().values(id=id, summary=summary, created_at=time.time())
+            )
+        return self.get(id)
+
+    def get(self, id: str) -> StoredDataset:
+        with self._database.connect() as connection:
+            row = connection.execute(datasets.select().where(datasets.c.id == id)).first()
+        if row is None:
+            raise NotFoundError(f"There is no dataset {shown(id)}.", code="dataset_not_found")
+        return _from_row(row)
+
+    def open(self, dataset: StoredDataset) -> IO[bytes]:
+        return self._files.path(dataset.id).open("rb")
+
+    def page(self, offset: int, limit: int) -> tuple[int, list[StoredDataset]]:
+        with self._database.connect() as connection:
+            query = datasets.select().order_by(datasets.c.created_at.desc())
+            total, rows = read_page(connection, query, offset, limit)
+        return total, [_from_row(row) for row in rows]
+
+    def delete(self, id: str) -> None:
+        dataset = self.get(id)
+        with self._database.begin() as connection:
+            connection.execute(datasets.delete().where(datasets.c.id == id))
+        self._files.delete(dataset.id)
+
+
+def _summarise(file: IO[bytes], limit: int, options: ReadOptions) -> dict[str, Any]:
+    data = read_file(file, limit, options)
+    if not isinstance(data, Table):
+        n_rows, width = data.to_dataset().X.shape
+        return {"n_rows": n_rows, "n_columns": width, "columns": [], "warnings": []}
+    columns = [
+        {"name": column.name, "type": found.kind, "missing": found.n_missing}
+        for column, found in zip(data.columns, map(profile, data.columns), strict=True)
+    ]
+    return {
+        "n_rows": len(data),
+        "n_columns": len(columns),
+        "columns": columns,
+        "warnings": list(data.warnings),
+    }

@@ -1,0 +1,32 @@
+"""Data folders written by earlier releases open whole.
+
+Each archive in stored/ was taken after kill -9, with one job still queued. Its expected.json
+holds requests and the replies that they got then.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.server import Server
+
+ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.zip"))
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
+def test_a_stored_folder_predicts_as_it_did_and_finishes_its_job(tmp_path, archive):
+    shutil.unpack_archive(archive, tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    with Server(tmp_path) as server:
+        for request, then in expected["predictions"]:
+            now = server.predict(**request)
+            assert now["model"] == then["model"]
+            assert now["predictions"] == pytest.approx(then["predictions"])
+            assert now["scores"][0] == pytest.approx(then["scores"][0])
+            assert server.get(f"/models/{now['model']}/support-vectors")["total"] > 0
+            assert server.get(f"/models/{now['model']}")["n_support"] > 0
+        assert server.get(expected["queued"], wait=60)["status"] == "succeeded"
+        assert {job["status"] for job in server.get("/jobs")["jobs"]} == {"succeeded"}
+        server.train(name="again", dataset=expected["dataset"], target="label")
