@@ -72,7 +72,7 @@ class _Guarded(io.RawIOBase):
 
     def readall(self) -> bytes:
         """In far larger pieces than the inherited method takes."""
-        return b"".join(iter(lambda: self._read(2**24), b""))
+        return b"".join(iter(lambda: self._read(2**28), b""))
 
     def readinto(self, buffer: Any) -> int:
         data = self._read(len(buffer))

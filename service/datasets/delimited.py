@@ -45,14 +45,14 @@ def read_delimited(text: str, options: ReadOptions, known_names: Collection[str]
         rows[start.first_data_row :], doubts_points=delimiter == ";"
     )
 
-    body_text = text[sum(map(len, lines[:skipped])) :]
+    text = text[sum(map(len, lines[:skipped])) :]
     if delimiter == " ":
-        body_text = "\n".join(" ".join(line.split()) for line in body_text.splitlines())
+        text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     elif delimiter != "\t" and any(f'{delimiter} "' in line for line in lines):
         # PyArrow knows a quote only right after the delimiter. Quoted values match whole.
         pattern = rf'("(?:[^"]|"")*+")|(?<={re.escape(delimiter)}) +(?=")'
-        body_text = re.sub(pattern, r"\1", body_text)
-    table = _parse(body_text, skipped, delimiter, width, decimal)
+        text = re.sub(pattern, r"\1", text)
+    table = _parse(text, skipped, delimiter, width, decimal)
 
     columns = from_arrow(table, start.names, lambda cell: respell(cell, decimal))
     return Table(columns, start.has_names, is_text=True, warnings=start.warnings)
@@ -108,7 +108,7 @@ def _parse(text: str, skipped: int, delimiter: str, width: int, decimal: str) ->
     """Tab-separated text often holds stray quotes, which would swallow the lines after them."""
     content = text.encode(errors="replace")
     table, ragged = _read(content, delimiter, width, decimal, quote='"')
-    may_span_lines = '"' in text and (ragged or table.num_rows < content.rstrip().count(b"\n") + 1)
+    may_span_lines = '"' in text and (ragged or table.num_rows < _count_lines(content))
     if may_span_lines and (line := _first_bad_quote(text, delimiter)):
         table, ragged = _read(content, delimiter, width, decimal, quote=False)
         if ragged:
@@ -124,6 +124,11 @@ def _parse(text: str, skipped: int, delimiter: str, width: int, decimal: str) ->
             {"line": line},
         )
     return table
+
+
+def _count_lines(content: bytes) -> int:
+    breaks = content.count(b"\n") or content.count(b"\r")
+    return breaks + (not content.endswith((b"\n", b"\r")))
 
 
 def _read(
