@@ -87,9 +87,12 @@ def _looks_like_header(first: Sequence[Any], body: Sequence[Sequence[Any]]) -> b
     cells = [meaning(cell) for cell in first]
     if not body:
         return False
+    # pandas names columns 0, 1, 2, ..., which a short row of whole numbers could also be.
     counting = [cell for cell in cells if isinstance(cell, float)]
-    if len(counting) > 2 and counting == list(range(len(counting))):  # as pandas names columns
-        return True
+    if len(counting) > 2 and counting == list(range(len(counting))):
+        meanings = (meaning(cell) for row in body for cell in row)
+        if len(counting) > 6 or any(isinstance(m, float) and not m.is_integer() for m in meanings):
+            return True
     votes = 0
     for position, cell in enumerate(cells):
         below = [meaning(row[position]) for row in body if position < len(row)]

@@ -11,7 +11,7 @@ from dateutil import parser as dates
 from service.datasets.spelling import possible_marks, respell
 from service.errors import shown
 
-MISSING_MARKS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "<na>", "\\n"})
+_MISSING_MARKS = frozenset({"", "na", "n/a", "n.a.", "nan", "null", "?", "#n/a", "<na>", "\\n"})
 # These are real labels often enough that they mean "missing" only among numbers and dates.
 _NO_QUANTITY = frozenset({"none", "nil", "missing", "unknown", "-", "--", ".", "\u2013", "\u2014"})
 
@@ -35,7 +35,7 @@ def meaning(value: Any) -> float | str | None:
     """A number, tidy text, or None for a missing value."""
     if isinstance(value, str):
         text = tidy(value)
-        if text in MISSING_MARKS:
+        if text in _MISSING_MARKS:
             return None
         plain = text
         if "," in text and len(marks := possible_marks(text)) == 1:

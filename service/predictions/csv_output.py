@@ -11,8 +11,8 @@ from service.models.metadata import decision_functions
 
 
 def to_csv(result: dict[str, Any], artifact: Artifact) -> bytes:
-    predictions = result["predictions"]
-    columns = {"prediction": predictions if isinstance(predictions, list) else predictions.tolist()}
+    predictions = result["predictions"] if artifact.classes else result["predictions"].tolist()
+    columns = {"prediction": [_as_text(value) for value in predictions]}
     functions = [
         f"{function.positive}_vs_{'rest' if function.negative is None else function.negative}"
         for function in decision_functions(artifact)
@@ -27,7 +27,6 @@ def to_csv(result: dict[str, Any], artifact: Artifact) -> bytes:
         elif output in result:
             headings = [f"{singular}_{name}" for name in names]
             columns |= zip(headings, result[output].T.tolist(), strict=True)
-    columns["prediction"] = [_as_text(value) for value in columns["prediction"]]
     text = io.StringIO()
     csv.writer(text).writerows([list(columns), *zip(*columns.values(), strict=True)])
     return text.getvalue().encode()

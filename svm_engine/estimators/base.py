@@ -2,9 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,8 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
-from svm_engine.errors import FitError
 from svm_engine.estimators import validation
+from svm_engine.estimators.progress_bar import progress_bar
+from svm_engine.estimators.training_set import Fitter, TrainingSet
+from svm_engine.estimators.variants import Variant, fit_variants
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel, resolve_gamma
@@ -26,32 +26,11 @@ from svm_engine.kernels.stored import (
     KernelFunction,
     PrecomputedGram,
     count_rows,
-    take,
 )
 from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
 from svm_engine.solvers.formulations import Fit, Formulation
 from svm_engine.solvers.problem import Outcome
-from svm_engine.solvers.workspace import Workspace
-
-
-@dataclass(frozen=True)
-class TrainingSet:
-    """Validated data with its kernel. Fits that differ only in C, nu or epsilon can share it."""
-
-    X: Any
-    y: Any  # class indices, quantities, or zeros
-    weights: FloatArray
-    kernel: Kernel | KernelFunction
-    gram: Gram
-    # Each decision function's rows, in order.
-    function_rows: list[IndexArray]
-    # How often each row is in the training part, in a search.
-    counts: IndexArray | None = None
-
-
-# Takes the function's index, the context, a workspace and a fit to start from.
-Fitter = Callable[[int, Context, Workspace, Fit | None], Fit]
 
 
 class FittedFunctions(BaseEstimator):  # type: ignore[misc]
@@ -81,11 +60,8 @@ class FittedFunctions(BaseEstimator):  # type: ignore[misc]
         The shape is (n_samples, n_functions), or (n_samples,) when there is one function.
         """
         X = self._check_rows(X)
-        return flat_if_single(self.model_.map_scores(X, self.model_.distances_of, self._threads))
-
-    @property
-    def _threads(self) -> int | None:
-        return getattr(self, "n_jobs", None)
+        n_jobs = getattr(self, "n_jobs", None)
+        return flat_if_single(self.model_.map_scores(X, self.model_.distances_of, n_jobs))
 
 
 class KernelMachine(FittedFunctions, ABC):
@@ -111,7 +87,7 @@ class KernelMachine(FittedFunctions, ABC):
         """
         self.__dict__.pop("model_", None)  # a failed fit must not leave a mix of old and new
         data = self.prepare(X, y, sample_weight)
-        with _progress_bar(type(self).__name__, progress, self.verbose) as callback:
+        with progress_bar(type(self).__name__, progress, self.verbose) as callback:
             context = self.context(callback)
             fit_variants([variant := Variant(self, data)], context)
             if variant.error:
@@ -222,84 +198,6 @@ class KernelMachine(FittedFunctions, ABC):
         return self._like_support_vectors(self.model_.weights).copy()
 
 
-@dataclass
-class Variant:
-    """One of several fits to the same rows and kernel, with its own weights and bounds."""
-
-    estimator: KernelMachine
-    data: TrainingSet
-    warm_from: int = -1  # the earlier variant to start from
-    error: ValueError | None = None
-
-
-def fit_variants(variants: Sequence[Variant], context: Context) -> None:
-    """Fit each variant's estimator or set its error, one decision function at a time."""
-    fitters: dict[int, Fitter] = {}
-    for index, variant in enumerate(variants):
-        try:
-            if len(variants) > 1:  # `prepare` has checked a lone one
-                validation.check_parameters(variant.estimator)
-            fitters[index] = variant.estimator.fitter(variant.data)
-        except ValueError as error:
-            variant.error = error
-    repeats = sum(variant.estimator.fits_per_function for variant in variants)
-
-    def fit_function(function: int) -> dict[int, Fit]:
-        fits: dict[int, Fit] = {}
-        with context.workspace(is_repeated=repeats > 1) as workspace:
-            for index, fitter in fitters.items():
-                variant = variants[index]
-                try:
-                    if variant.error is None:
-                        fits[index] = fitter(
-                            function, context, workspace, fits.get(variant.warm_from)
-                        )
-                except FitError as error:
-                    variant.error, workspace.cache = error, None
-        return {index: fit.compact() for index, fit in fits.items()}
-
-    sizes = [len(rows) for rows in variants[0].data.function_rows]
-    # Largest first, so that no thread is left alone with a long problem at the end.
-    order = sorted(range(len(sizes)), key=lambda function: -sizes[function])
-    threads = context.divide(len(sizes), max(sizes), repeats)
-    results = dict(zip(order, context.team.map(fit_function, order, threads), strict=True))
-    for index, variant in enumerate(variants):
-        if variant.error is None:
-            variant.estimator.adopt(variant.data, [results[f][index] for f in range(len(sizes))])
-
-
-def assemble_model(
-    data: TrainingSet,
-    fits: Sequence[Fit],
-    tol: float,
-    classes: IndexArray | None = None,
-    **extra: Any,
-) -> Model:
-    """Gather compact fits' support vectors, grouped by class if `classes` gives each row's."""
-    rows = np.concatenate([fit.rows for fit in fits])
-    values = np.concatenate([fit.coefficients for fit in fits])
-    support = np.flatnonzero(np.bincount(rows, minlength=1))
-    if classes is not None:
-        support = support[np.argsort(classes[support], kind="stable")]
-    position = np.empty(len(data.weights), np.int64)
-    position[support] = np.arange(len(support))
-    starts = np.cumsum([0] + [len(fit.rows) for fit in fits])
-    coefficients = sparse.csr_array((values, position[rows], starts), (len(fits), len(support)))
-    coefficients.sort_indices()
-    is_precomputed = not callable(data.kernel) and data.kernel.type == "precomputed"
-    return Model(
-        kernel=data.kernel,
-        support=support,
-        support_vectors=np.empty((len(support), 0)) if is_precomputed else take(data.X, support),
-        coefficients=coefficients,
-        intercepts=np.array([fit.intercept for fit in fits]),
-        squared_norms=np.array([fit.squared_norm for fit in fits]),
-        n_features=0 if callable(data.kernel) else data.X.shape[1],
-        tol=tol,
-        **extra,
-    )
-
-
 def _users_sparse(matrix: Matrix) -> Any:
     wants_arrays = get_config().get("sparse_interface") == "sparray"
     return (sparse.csr_array if wants_arrays else sparse.csr_matrix)(matrix)
@@ -308,27 +206,3 @@ def _users_sparse(matrix: Matrix) -> Any:
 def _indexable(X: Any) -> Any:
     """Rows for a kernel function, which may be anything that it understands, such as text."""
     return X.tocsr() if sparse.issparse(X) else X
-
-
-@contextmanager
-def _progress_bar(
-    title: str, callback: ProgressCallback | None, verbose: int
-) -> Iterator[ProgressCallback | None]:
-    if not verbose:
-        yield callback
-        return
-    from rich import progress as bars
-
-    columns = (
-        *bars.Progress.get_default_columns()[:3],
-        bars.TextColumn("gap {task.fields[gap]:.2g}"),
-    )
-    with bars.Progress(*columns, bars.TimeElapsedColumn()) as bar:
-        task = bar.add_task(title, total=1.0, gap=float("inf"))
-
-        def show(progress: Any) -> None:
-            bar.update(task, completed=progress.fraction, gap=progress.gap)
-            if callback:
-                callback(progress)
-
-        yield show

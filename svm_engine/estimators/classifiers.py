@@ -12,7 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.estimators import platt, validation
-from svm_engine.estimators.base import Fitter, KernelMachine, TrainingSet, assemble_model
+from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model
 from svm_engine.model import flat_if_single
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task

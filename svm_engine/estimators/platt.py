@@ -15,6 +15,9 @@ from svm_engine.solvers.formulations import Fit, Formulation, Task
 from svm_engine.solvers.workspace import Workspace
 
 N_FOLDS = 5
+# The sigmoid's two numbers are learnt from rows inside the margin. With this many of them
+# held out, further folds would lower the log loss by well under a percent.
+_ENOUGH_ROWS_IN_MARGIN = 1000
 
 
 def assign_folds(classes: IndexArray, weights: FloatArray, random_state: Any) -> IndexArray:
@@ -37,7 +40,7 @@ def calibrate(
 ) -> tuple[float, float]:
     """The sigmoid for `fit`. Weights count here too, or `predict` would undo them."""
     assert fit.scores is not None
-    scores = fit.scores.copy()
+    scores, weights = fit.scores.copy(), task.weights
     # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
     has_enough = min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS
     for fold in range(N_FOLDS if has_enough else 0):
@@ -50,4 +53,8 @@ def calibrate(
             continue  # nu suits the whole but not this part, whose rows keep their own scores
         assert fold_scores is not None
         scores[held_out] = fold_scores[held_out]
-    return fit_sigmoid(scores, task.y, task.weights)
+        scored = task.weights * (folds <= fold)
+        if np.count_nonzero(scored[task.y * scores < 1]) >= _ENOUGH_ROWS_IN_MARGIN:
+            weights = scored
+            break
+    return fit_sigmoid(scores, task.y, weights)

@@ -16,7 +16,9 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
 
 from svm_engine.arrays import IndexArray
-from svm_engine.estimators.base import KernelMachine, TrainingSet, Variant, fit_variants
+from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.training_set import TrainingSet
+from svm_engine.estimators.variants import Variant, fit_variants
 from svm_engine.kernels.stored import count_rows, take
 from svm_engine.solvers.context import Context, ProgressCallback
 

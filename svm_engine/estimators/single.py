@@ -8,7 +8,8 @@ from sklearn.base import OutlierMixin, RegressorMixin
 
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.estimators import validation
-from svm_engine.estimators.base import Fitter, KernelMachine, TrainingSet, assemble_model
+from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model
 from svm_engine.model import inlier_signs
 from svm_engine.solvers.formulations import EpsilonSvr, Fit, Formulation, NuSvr, OneClass, Task
 

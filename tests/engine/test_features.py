@@ -154,7 +154,7 @@ def test_probabilities_approach_the_true_ones(model):
     assert np.abs(found - truth / truth.sum(axis=1, keepdims=True)).mean() < 0.05
 
 
-@pytest.mark.parametrize(("name", "rows"), [("a9a", 9000), ("letter", 9000), ("spambase", 4601)])
+@pytest.mark.parametrize(("name", "rows"), [("a9a", 12_000), ("letter", 9000), ("spambase", 4601)])
 def test_log_loss_matches_scikit_learns_calibration(name, rows):
     data, labels = outside_data.numeric(name, rows, standardize=name != "a9a")
     train, test = slice(0, rows * 2 // 3), slice(rows * 2 // 3, None)

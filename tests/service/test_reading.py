@@ -134,6 +134,11 @@ def test_a_file_without_a_header_keeps_its_first_row():
     assert features(CLEAN.partition("\n")[2], target=-1)[1].y == features(CLEAN)[1].y
 
 
+def test_a_first_row_that_counts_is_a_header_only_above_other_kinds_of_number():
+    assert features("0,1,2\n1,0,1\n2,2,2\n", target=2)[1].y == [2, 1, 2]
+    assert features("0,1,2\n1.5,0,1\n2,2,2\n", target=2)[1].y == [1, 2]
+
+
 def test_stray_quotes_swallow_no_rows():
     lines = [
         'ham\t"see you at noon',
