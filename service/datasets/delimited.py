@@ -50,7 +50,7 @@ def read_delimited(text: str, options: ReadOptions, known_names: Collection[str]
         text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     elif delimiter != "\t" and any(f'{delimiter} "' in line for line in lines):
         # PyArrow knows a quote only right after the delimiter. Quoted values match whole.
-        pattern = rf'("(?:[^"]|"")*+")|(?<={re.escape(delimiter)}) +(?=")'
+        pattern = rf'("[^"]*")|(?<={re.escape(delimiter)}) +(?=")'
         text = re.sub(pattern, r"\1", text)
     table = _parse(text, skipped, delimiter, width, decimal)
 
