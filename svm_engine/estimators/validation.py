@@ -1,4 +1,4 @@
-"""Checking parameters and inputs. Plain float64 arrays skip scikit-learn's slower checks."""
+"""Checking parameters and inputs. Plain float64 matrices skip scikit-learn's slower checks."""
 
 import math
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, is_finite
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, is_finite, stored_values
 from svm_engine.kernels.kernel import BUILT_IN
 
 _Rule = tuple[Callable[[Any], bool], str]
@@ -75,11 +75,25 @@ def check_parameters(estimator: Any) -> None:
             )
 
 
+def _as_plain(X: Any) -> Matrix | None:
+    """X, if it already has a form that the engine takes."""
+    is_csr = type(X) in (sparse.csr_array, sparse.csr_matrix)
+    if (
+        not (is_csr or type(X) is np.ndarray)
+        or X.dtype != np.float64
+        or X.ndim != 2
+        or 0 in X.shape
+    ):
+        return None
+    if not is_csr:
+        return np.ascontiguousarray(X)
+    return sparse.csr_array(X) if X.has_canonical_format else None
+
+
 def check_features(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as finite, C-ordered float64 or canonical CSR. The caller's arrays are left alone."""
-    is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    is_plain = is_plain and not hasattr(estimator, "feature_names_in_")
-    if is_plain and is_finite(plain := np.ascontiguousarray(X)):
+    plain = None if hasattr(estimator, "feature_names_in_") else _as_plain(X)
+    if plain is not None and is_finite(stored_values(plain)[None]):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
