@@ -26,6 +26,12 @@ def stored_values(matrix: Matrix) -> FloatArray:
     return matrix.reshape(-1) if isinstance(matrix, np.ndarray) else np.asarray(matrix.data)
 
 
+def shift_sparse(matrix: sparse.csr_array, origin: FloatArray) -> sparse.csr_array:
+    """Subtract `origin` from every row. Only the columns where it is not zero fill in."""
+    ones = sparse.csr_array(np.ones((matrix.shape[0], 1)))
+    return matrix - ones @ sparse.csr_array(origin[None])
+
+
 @brief
 def is_finite(matrix: FloatArray) -> bool:
     """`np.isfinite(matrix).all()`, with less overhead for one row and no copy for many."""

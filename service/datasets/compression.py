@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
+from service.datasets.table import unreadable
 from service.errors import InvalidError, TooLargeError
 from service.settings import MEGABYTE
 
@@ -56,7 +57,7 @@ def decompressed(file: IO[bytes], limit: int) -> IO[bytes]:
 
 
 def _unreadable(cause: object) -> InvalidError:
-    return InvalidError(f"The file cannot be decompressed: {cause}.", code="unreadable_file")
+    return unreadable(f"The file cannot be decompressed: {cause}.")
 
 
 def _too_large(limit: int) -> TooLargeError:

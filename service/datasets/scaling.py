@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from service.errors import InvalidError, TooLargeError
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, shift_sparse, to_dense
 
 Method = Literal["auto", "standard", "minmax", "none"]
 # Centring stores a column's zeros too. This many of them take 4 GB.
@@ -74,10 +74,10 @@ class Scaling:
         if self._is_identity:
             return X
         if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(self.offset) < len(self.offset):
-            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.offset[None])
-            X.data /= self.scale[X.indices]
-            X.sort_indices()
-            return X
+            shifted = shift_sparse(X, self.offset)
+            shifted.data /= self.scale[shifted.indices]
+            shifted.sort_indices()
+            return shifted
         scaled = to_dense(X) - self.offset
         scaled /= self.scale
         return scaled

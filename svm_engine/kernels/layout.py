@@ -7,7 +7,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, stored_values, to_dense
+from svm_engine.arrays import (
+    FloatArray,
+    IndexArray,
+    Matrix,
+    RealArray,
+    shift_sparse,
+    stored_values,
+    to_dense,
+)
 from svm_engine.jit import compiled
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.tiles import Rows
@@ -91,7 +99,7 @@ class Layout:
 
     def _arrange_csr(self, X: sparse.csr_array, dtype: DTypeLike) -> Rows:
         if self.origin.any():
-            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.origin[None])
+            X = shift_sparse(X, self.origin)
         starts = X.indptr.astype(np.int64)
         norms = _csr_norms(X.data, starts, self.l1_norms)
         with np.errstate(over="ignore"):  # the norms rule out float32 for such values
