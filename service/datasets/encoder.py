@@ -65,9 +65,7 @@ class Encoder:
     def encode_table(self, table: Table) -> tuple[Matrix, list[str]]:
         """The rows, and warnings. Columns match by name, and extra ones are ignored."""
         by_name, unseen = dict(zip(table.names, table.columns, strict=True)), Unseen()
-        columns = [
-            by_name[name if name in by_name else _find(name, by_name, 0)] for name in self.names
-        ]
+        columns = [_find(name, by_name, 0) for name in self.names]
         blocks = [
             _encode(f, column, unseen) for f, column in zip(self.features, columns, strict=True)
         ]
@@ -77,6 +75,11 @@ class Encoder:
             unseen
         )
 
+    def table_of(self, records: Sequence[dict[str, Any]]) -> Table:
+        """The model's columns, which every record must have, as in `encode_records`."""
+        cells = ([_find(name, r, row) for row, r in enumerate(records)] for name in self.names)
+        return Table(list(map(Column.of, self.names, cells)))
+
     def encode_records(self, records: Sequence[dict[str, Any]]) -> tuple[FloatArray, list[str]]:
         """As `encode_table`, without the cost of building columns. The result is dense."""
         X, unseen = np.zeros((len(records), self.width)), defaultdict(list)
@@ -84,7 +87,7 @@ class Encoder:
             out = X[row].data
             for feature, start in zip(self.features, self._starts, strict=False):
                 name = feature.name
-                value = record[name if name in record else _find(name, record, row)]
+                value = _find(name, record, row)
                 try:
                     cells = feature.cells(value)
                 except ValueError as error:
@@ -96,15 +99,16 @@ class Encoder:
         return X, _warnings(unseen) if unseen else []
 
 
-def _find(name: str, present: dict[str, Any], row: int) -> str:
-    if (found := match_name(name, present)) is None:
+def _find(name: str, present: dict[str, Any], row: int) -> Any:
+    """What a record or a table holds under this column's name."""
+    if (found := name if name in present else match_name(name, present)) is None:
         raise InvalidError(
             f"Row {row} has no column {name!r}, which the model needs. "
             f"It has {shown(list(present))}. Send null for a value that is not known.",
             {"row": row, "column": name},
             code="missing_column",
         )
-    return found
+    return present[found]
 
 
 def _encode(feature: Feature, column: Column, unseen: Unseen) -> Matrix:

@@ -10,7 +10,7 @@ from service.datasets.dataset import stored_by_values
 from service.datasets.encoder import Encoder
 from service.datasets.features import Quantity
 from service.datasets.libsvm import LibsvmRows
-from service.datasets.table import Table, check_records, from_records
+from service.datasets.table import Table, check_records
 from service.errors import InvalidError, cell_error, field_error, shown
 from service.models.artifact import Artifact
 from svm_engine.arrays import Matrix
@@ -46,7 +46,7 @@ def from_objects(artifact: Artifact, records: Any) -> Rows:
         )
     if len(check_records(records)) * artifact.encoder.width <= _MOST_DENSE_CELLS:
         return artifact.encoder.encode_records(records)
-    return from_file(artifact, from_records(records))
+    return from_file(artifact, artifact.encoder.table_of(records))
 
 
 def from_file(artifact: Artifact, data: Table | LibsvmRows) -> Rows:

@@ -60,6 +60,15 @@ def test_gaps_and_new_categories_predict_but_faults_are_named(server, shop):
         assert error["details"] == [{"row": 1, "column": column}]
 
 
+def test_a_very_large_batch_of_records_follows_the_same_rules(server, shop):
+    many = [record | {"extra": [1]} for record in RECORDS] * 2000
+    expected = scores(server, "shop", records=RECORDS)
+    assert_allclose(scores(server, "shop", records=many)[-30:], expected, atol=1e-3)
+    without_town = {name: value for name, value in RECORDS[1].items() if name != "town"}
+    error = assert_error(server.post("/predict", model="shop", records=[*many, without_town]), 422)
+    assert error["details"] == [{"row": 60_000, "column": "town"}]
+
+
 def test_columns_can_be_chosen_and_retyped(server):
     choice = {
         "features": ["id", "price", "town"],
