@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from svm_engine.estimators.perceptron import Perceptron
     from svm_engine.estimators.search import SVMSearchCV
     from svm_engine.estimators.single import SVR, NuSVR, OneClassSVM
+    from svm_engine.estimators.steps import Step
     from svm_engine.solvers.context import Progress
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Perceptron",
     "Progress",
     "SVMSearchCV",
+    "Step",
 ]
 
 # Loaded on first use, so that a process that only scores never imports scikit-learn.
@@ -32,6 +34,7 @@ _MODULES = {
     "OneClassSVM": "estimators.single",
     "Perceptron": "estimators.perceptron",
     "SVMSearchCV": "estimators.search",
+    "Step": "estimators.steps",
     "FitError": "errors",
     "Progress": "solvers.context",
 }

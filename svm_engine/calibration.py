@@ -8,7 +8,7 @@ from svm_engine.jit import compiled
 from svm_engine.multiclass import REST
 
 # Pairwise probabilities stay this far from 0 and 1, which keeps their coupling solvable.
-_LEAST_PROBABILITY = 1e-7
+LEAST_PROBABILITY = 1e-7
 _LEAST_SLOPE = 1e-6
 
 
@@ -64,7 +64,7 @@ def probabilities(scores: FloatArray, sigmoids: FloatArray, pairs: IndexArray) -
     logits = scores * sigmoids[:, 0] + sigmoids[:, 1]
     if len(pairs) == 1:
         return np.hstack([expit(-logits), expit(logits)])
-    positive = np.clip(expit(logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    positive = np.clip(expit(logits), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     joint = positive if pairs[0, 1] == REST else _couple(positive, pairs)
     return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 

@@ -1,7 +1,7 @@
 """A fitted model: plain arrays, and what can be computed from them. Needs no scikit-learn."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -90,6 +90,16 @@ class Model:
 
         Team(1 if callable(self.kernel) else n_jobs).split(score_part, n_rows, cost)
         return np.concatenate([parts[start] for start in sorted(parts)])
+
+    def kernel_values(self, X: Any) -> FloatArray:
+        """(rows, support vectors), in float64."""
+        return self._one_function_per_vector.scores(X)
+
+    @cached_property
+    def _one_function_per_vector(self) -> "Model":
+        n = len(self.support)
+        identity = sparse.eye_array(n, format="csr")
+        return replace(self, coefficients=identity, intercepts=np.zeros(n), tol=0.0, pairs=None)
 
     def warm_up(self) -> None:
         """Arrange the support vectors now, so that the first prediction need not."""

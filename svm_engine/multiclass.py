@@ -71,3 +71,17 @@ def libsvm_layout(
     layout = np.zeros((pairs[-1, 1], coefficients.shape[1]))
     layout[other - (other > own), entries.col] = entries.data
     return layout
+
+
+def from_libsvm_layout(
+    layout: FloatArray, pairs: IndexArray, support_classes: IndexArray
+) -> sparse.csr_array:
+    """The inverse of `libsvm_layout`, for three classes or more."""
+    place, vector = layout.nonzero()
+    own = support_classes[vector]
+    function_of = np.zeros((len(layout) + 1,) * 2, np.int64)
+    function_of[pairs[:, 0], pairs[:, 1]] = function_of[pairs[:, 1], pairs[:, 0]] = range(
+        len(pairs)
+    )
+    entries = layout[place, vector], (function_of[own, place + (place >= own)], vector)
+    return sparse.csr_array(entries, (len(pairs), layout.shape[1]))

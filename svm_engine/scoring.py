@@ -81,7 +81,7 @@ class TileScorer:
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
         if X.shape[0] <= _FEW_ROWS or X.shape[0] * self.nanoseconds < _LEAST_ROUGH_NANOSECONDS:
             return self._exact_scores(X)
-        rough = self._exact.rough()
+        rough = self._exact.rough() if tolerance else self._exact
         if rough is self._exact or self._typical_error > min(tolerance, 0.1):
             return self._exact_scores(X)
         rows = rough.layout.arrange(X, rough.dtype)

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
 from svm_engine.estimators import validation
 from svm_engine.estimators.progress_bar import progress_bar
+from svm_engine.estimators.steps import StepCallback
 from svm_engine.estimators.training_set import Fitter, TrainingSet
 from svm_engine.estimators.variants import Variant, fit_variants
 from svm_engine.kernels.computed import ComputedGram
@@ -80,16 +81,18 @@ class KernelMachine(FittedFunctions, ABC):
         sample_weight: Any = None,
         *,
         progress: ProgressCallback | None = None,
+        observe: StepCallback | None = None,
     ) -> Self:
         """Fit to X of shape (n_samples, n_features), dense or sparse.
 
         `progress` receives a `Progress` about ten times a second. To cancel, raise from it.
+        `observe` receives a `Step` now and then, from any thread, and each function's last.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not leave a mix of old and new
         data = self.prepare(X, y, sample_weight)
         with progress_bar(type(self).__name__, progress, self.verbose) as callback:
             context = self.context(callback)
-            fit_variants([variant := Variant(self, data)], context)
+            fit_variants([variant := Variant(self, data)], context, observe)
             if variant.error:
                 raise variant.error
             context.finish()

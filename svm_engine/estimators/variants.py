@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from svm_engine.errors import FitError
 from svm_engine.estimators import validation
+from svm_engine.estimators.steps import MOST_OBSERVED_FUNCTIONS, Step, StepCallback
 from svm_engine.estimators.training_set import Fitter, TrainingSet
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import Fit
@@ -24,7 +25,9 @@ class Variant:
     error: ValueError | None = None
 
 
-def fit_variants(variants: Sequence[Variant], context: Context) -> None:
+def fit_variants(
+    variants: Sequence[Variant], context: Context, observe: StepCallback | None = None
+) -> None:
     """Fit each variant's estimator or set its error, one decision function at a time."""
     fitters: dict[int, Fitter] = {}
     for index, variant in enumerate(variants):
@@ -39,6 +42,11 @@ def fit_variants(variants: Sequence[Variant], context: Context) -> None:
     def fit_function(function: int) -> dict[int, Fit]:
         fits: dict[int, Fit] = {}
         with context.workspace(is_repeated=repeats > 1) as workspace:
+            if observe and function < MOST_OBSERVED_FUNCTIONS:
+                data = variants[0].data
+                workspace.observe = lambda fit: observe(
+                    Step(function, fit.steps, fit.gap, data, fit)
+                )
             for index, fitter in fitters.items():
                 variant = variants[index]
                 try:

@@ -4,6 +4,7 @@ Targets are +1 and -1 for classifiers. A row with weight zero takes no part.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.errors import FitError, InfeasibleNuError, NoMarginError, NotSeparableError
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers.context import Context
+from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.solve import solve
 from svm_engine.solvers.state import THINNEST_MARGIN
@@ -65,6 +67,31 @@ def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0)
     )
 
 
+def _margin_scale(levels: FloatArray) -> float:
+    """The factor that makes the nu form's margin 1."""
+    margin = float(levels[1] - levels[0]) / 2
+    return 1 / margin if margin > 0 else 1.0
+
+
+def _observer(problem: Problem, observe: Callable[[Fit], None]) -> Observer:
+    def show(iterate: Iterate) -> None:
+        scale = _margin_scale(iterate.levels) if problem.is_scaled_by_margin else 1.0
+        intercept = scale * float(iterate.levels.mean())
+        state = Fit(
+            iterate.rows,
+            scale * iterate.beta,
+            intercept,
+            gap=scale * iterate.gap,
+            steps=iterate.steps,
+            outcome=Outcome.MAX_ITER,
+            squared_norm=np.nan,
+            objective=np.nan,
+        )
+        observe(state.compact())
+
+    return Observer(show)
+
+
 @dataclass(frozen=True)
 class Task:
     """The rows that one decision function is fitted to."""
@@ -80,8 +107,14 @@ class Formulation(ABC):
     ) -> Fit:
         """`warm` is a fit to the same rows and y, with the same kernel."""
         problem = self._pose(task, gram)
-        solution = solve(problem, gram, context, workspace, warm.solution if warm else None)
-        return _read(problem, solution, len(task.rows), self._scale(problem, solution))
+        observe, workspace.observe = workspace.observe, None
+        observer = _observer(problem, observe) if observe else None
+        start = warm.solution if warm else None
+        solution = solve(problem, gram, context, workspace, start, observer)
+        fit = _read(problem, solution, len(task.rows), self._scale(problem, solution))
+        if observe:
+            observe(fit.compact())
+        return fit
 
     @abstractmethod
     def _pose(self, task: Task, gram: Gram) -> Problem: ...
@@ -168,7 +201,7 @@ class NuSvc(Formulation):
         margin = float(solution.levels[1] - solution.levels[0]) / 2
         if margin < THINNEST_MARGIN and solution.outcome is not Outcome.MAX_ITER:
             raise NoMarginError
-        return 1 / margin if margin > 0 else 1.0
+        return _margin_scale(solution.levels)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
+from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.workspace import Workspace
 
@@ -26,29 +27,37 @@ def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) 
 
 
 def solve_small(
-    problem: Problem, gram: Gram, context: Context, workspace: Workspace, start: FloatArray
+    problem: Problem,
+    gram: Gram,
+    context: Context,
+    workspace: Workspace,
+    start: FloatArray,
+    observer: Observer | None,
 ) -> Solution | None:
     """The converged solution, or None if that takes long or rounding leaves any doubt."""
     n = len(problem)
     matrix, stride = workspace.whole_matrix(gram, problem.rows)
     beta, residual, up, down, errors = np.empty((5, n))
-    beta[:], levels = start, np.empty(len(problem.totals))
+    levels = np.empty(len(problem.totals))
     bounds, epsilon = (problem.lower, problem.upper), float(problem.epsilon)
     state = passes.State(beta, residual, up, down, *bounds, problem.group, epsilon)
+
+    def descend(max_steps: int) -> tuple[float, float, int, float]:
+        beta[:] = start
+        stopping = context.tol, problem.is_scaled_by_margin, max_steps
+        return _descend(state, problem.target, matrix, stride, *stopping, levels)
+
     max_steps = min(context.max_steps or 2**62, _MOST_STEPS_PER_VARIABLE * (n + 100))
-    gap, goal, steps, size = _descend(
-        state,
-        problem.target,
-        matrix,
-        stride,
-        context.tol,
-        problem.is_scaled_by_margin,
-        max_steps,
-        levels,
-    )
+    gap, goal, steps, size = descend(max_steps)
     errors[:] = error = size * gram.worst_rounding
     if not (gap < goal and error <= goal / 2):
         return None
+    if observer:
+        # The descent is one call, but deterministic: stopped after k steps, it gives iterate k.
+        while observer.due < steps:
+            gap_then, _, steps_then, _ = descend(observer.due)
+            observer.show(Iterate(problem.rows, beta, levels, gap_then, steps_then))
+        descend(max_steps)
     objective = passes.objective(state, problem.target)
     return Solution(beta, residual, errors, levels, gap, objective, steps, Outcome.CONVERGED)
 

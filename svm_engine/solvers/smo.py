@@ -11,6 +11,7 @@ from svm_engine.solvers import state as passes
 from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.newton_block import solve_by_newton
+from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.rounding import Ledger, suits_single_precision
 from svm_engine.solvers.workspace import Workspace
@@ -42,12 +43,13 @@ class Smo:
         workspace: Workspace,
         warm: Solution | None = None,
         sample_tol: float | None = None,
+        observer: Observer | None = None,
     ) -> None:
         """With `sample_tol` the solution is only a guide: looser, and not verified."""
         n = len(problem)
         self._problem, self._context, self._workspace = problem, context, workspace
         self._tol, self._is_guide = sample_tol or context.tol, sample_tol is not None
-        self._exact = gram
+        self._exact, self._observer = gram, observer
         self._gram = gram.rough() if suits_single_precision(problem, gram) else gram
         beta, residual = (warm.beta, warm.residual) if warm else (np.zeros(n), problem.target)
         self._state = passes.new_state(problem, beta.copy(), residual.copy())
@@ -125,6 +127,10 @@ class Smo:
     def _step(self, active: IndexArray, block: IndexArray, gap: float, goal: float) -> float:
         """Solve one block, update the active residuals, and return their gap."""
         state, before = self._state, self._state.beta[block]
+        if self._observer and self._steps + 1 >= self._observer.due:
+            passes.find_levels(state, self._tops, self._bottoms, self._levels)
+            rows = self._problem.rows
+            self._observer.show(Iterate(rows, state.beta, self._levels, gap, self._steps))
         matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
         is_improved = self._steps >= self._newton_due and self._try_newton(block, matrix, stride)
         if not is_improved:

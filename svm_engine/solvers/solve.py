@@ -8,6 +8,7 @@ from svm_engine.solvers import coordinate, interior_point, sampling, small
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.feasible import meet_totals, scatter
 from svm_engine.solvers.merging import Merging
+from svm_engine.solvers.observer import Observer
 from svm_engine.solvers.problem import Problem, Solution
 from svm_engine.solvers.smo import Smo
 from svm_engine.solvers.workspace import Workspace
@@ -18,7 +19,12 @@ _SAMPLE_TOL = 0.1
 
 
 def solve(
-    problem: Problem, gram: Gram, context: Context, workspace: Workspace, warm: Solution | None
+    problem: Problem,
+    gram: Gram,
+    context: Context,
+    workspace: Workspace,
+    warm: Solution | None,
+    observer: Observer | None = None,
 ) -> Solution:
     """Minimise to a KKT gap below `context.tol`.
 
@@ -28,11 +34,14 @@ def solve(
     solution = None
     if small.suits(problem, gram, context, workspace):
         # From cold: mending a warm start would take longer than the steps it saves.
-        solution = small.solve_small(problem, gram, context, workspace, _start(problem, None))
+        solution = small.solve_small(
+            problem, gram, context, workspace, _start(problem, None), observer
+        )
     elif twins is not None and (merging := Merging(problem, twins)).is_worthwhile:
-        merged = _solve(merging.merged, gram, context, workspace, warm and merging.merge(warm))
+        start = warm and merging.merge(warm)
+        merged = _solve(merging.merged, gram, context, workspace, start, observer)
         solution = merging.split(merged)
-    solution = solution or _solve(problem, gram, context, workspace, warm)
+    solution = solution or _solve(problem, gram, context, workspace, warm, observer)
     if context.wants_progress:
         context.note(1.0, solution.gap, solution.objective)
     return solution
@@ -44,6 +53,7 @@ def _solve(
     context: Context,
     workspace: Workspace,
     warm: Solution | None = None,
+    observer: Observer | None = None,
     sample_tol: float | None = None,
 ) -> Solution:
     if (features := gram.features()) is not None:
@@ -53,7 +63,7 @@ def _solve(
             )
         else:
             start, steps = coordinate.approach(problem, features, context)
-        return Smo(problem, gram, context, workspace).solve(start, steps=steps)
+        return Smo(problem, gram, context, workspace, observer=observer).solve(start, steps=steps)
 
     guess = None
     is_large = len(problem) >= sampling.FEWEST_VARIABLES and context.max_steps is None
@@ -61,7 +71,7 @@ def _solve(
         tol = max(context.tol, _SAMPLE_TOL * (float(problem.target.std()) or 1.0))
         beta = _solve(sample, gram, context, workspace, sample_tol=tol).beta
         guess = sampling.guess(problem, sample, beta, gram, context.team)
-    smo = Smo(problem, gram, context, workspace, warm, sample_tol)
+    smo = Smo(problem, gram, context, workspace, warm, sample_tol, observer)
     return smo.solve(*guess) if guess else smo.solve(_start(problem, warm))
 
 
