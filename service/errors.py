@@ -1,4 +1,4 @@
-"""Errors that are reported to users. `web.errors` gives each kind its HTTP status."""
+"""Errors that are reported to users."""
 
 import reprlib
 from typing import Any
@@ -42,12 +42,38 @@ class TooLargeError(ServiceError):
     code = "too_large"
 
 
+class BusyError(ServiceError):
+    code = "queue_full"
+
+
 class UnavailableError(ServiceError):
     code = "unavailable"
 
 
+class JobError(ServiceError):
+    """Raised by the client for a job that failed or was cancelled."""
+
+
+# For the server one way, and for the client the other.
+STATUSES: dict[type[ServiceError], int] = {
+    MalformedError: 400,
+    UnauthorizedError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    InvalidError: 422,
+    BusyError: 429,
+    UnavailableError: 503,
+}
+
+
 def field_error(field: str, problem: str) -> InvalidError:
     return InvalidError(f"Field {field!r}: {problem}", {"field": field}, code="invalid_field")
+
+
+def storage_error(error: OSError) -> UnavailableError:
+    return UnavailableError(f"Storage failed: {error.strerror or error}.", code="storage_failed")
 
 
 def cell_error(row: int, column: int | str, problem: str) -> InvalidError:

@@ -30,13 +30,27 @@ class Readiness:
             raise UnavailableError(message, code="starting")
 
 
+ReadinessDep = Annotated[Readiness, provided("readiness")]
+
+
 @router.get("/healthz")
 async def is_alive() -> dict[str, str]:
     return {"status": "ok"}
 
 
 @router.get("/readyz")
-def is_ready(readiness: Annotated[Readiness, provided("readiness")]) -> dict[str, str]:
+def is_ready(readiness: ReadinessDep) -> dict[str, str]:
     """200 once the engine is loaded, while the database answers."""
     readiness.check()
     return {"status": "ready"}
+
+
+@router.get("/v2/health/live")
+async def is_live_for_inference_clients() -> dict[str, bool]:
+    return {"live": True}
+
+
+@router.get("/v2/health/ready")
+def is_ready_for_inference_clients(readiness: ReadinessDep) -> dict[str, bool]:
+    readiness.check()
+    return {"ready": True}

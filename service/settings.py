@@ -1,34 +1,65 @@
 """Settings. Each is also an environment variable: SVM_ and its name in capitals."""
 
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
+# What the JSON parser allows, whatever the setting.
+DEEPEST_JSON = 200
 
 
-class Settings(BaseSettings):
+class Limits(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SVM_", env_ignore_empty=True)
 
+    max_json_mb: PositiveFloat = 512
+    max_upload_mb: PositiveFloat = 4096
+    max_json_depth: int = Field(default=DEEPEST_JSON, ge=4, le=DEEPEST_JSON)
+    max_columns: PositiveInt = 10_000_000
+    max_table_columns: PositiveInt = 100_000
+    max_table_cells: PositiveInt = 2**29
+    max_classes: int = Field(default=1000, ge=2)
+    max_grid_points: PositiveInt = 10_000
+    max_queued_jobs: PositiveInt = 1000
+    max_job_memory_mb: PositiveFloat = 16_384
+
+
+@cache
+def limits() -> Limits:
+    """Read where they are checked, as they hold for the whole process."""
+    return Limits()
+
+
+class Settings(Limits):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=1, le=65535)
     data_dir: Path = Path("svm-data")
+    database_url: SecretStr | None = None
+    artifact_url: str | None = None
     workers: NonNegativeInt = 1
     api_workers: PositiveInt = 1
     api_key: SecretStr | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+    drain_seconds: PositiveInt = 20
     time_limit: PositiveFloat = 6 * 3600
     cache_size_mb: PositiveFloat = 400
     model_cache_mb: PositiveFloat = 2048
-    max_json_mb: PositiveFloat = 512
-    max_upload_mb: PositiveFloat = 4096
 
-    @property
-    def database_url(self) -> str:
-        return f"sqlite:///{self.data_dir.resolve() / 'service.db'}"
+    @field_validator("database_url")
+    @classmethod
+    def _names_a_known_database(cls, url: SecretStr | None) -> SecretStr | None:
+        known = ("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///")
+        if url is not None and not url.get_secret_value().startswith(known):
+            raise ValueError("should start with postgresql:// or sqlite:///")
+        return url
 
-    @property
-    def max_upload_bytes(self) -> int:
-        return int(self.max_upload_mb * MEGABYTE)
+    @field_validator("artifact_url")
+    @classmethod
+    def _names_a_known_storage(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("s3://", "file:///", "/")):
+            raise ValueError("should be s3://BUCKET/PREFIX or a folder's absolute path")
+        return url

@@ -67,3 +67,53 @@ workers = sa.Table(
     sa.Column("beats", sa.BigInteger, nullable=False),
     sa.Column("beat_at", sa.Double, nullable=False),
 )
+
+# A revoked key stays, so that revoking the last one does not open the server.
+keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("name", sa.String(64), nullable=False),
+    sa.Column("scope", sa.String(16), nullable=False),
+    sa.Column("sha256", sa.String(64), nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Column("revoked_at", sa.Double),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    sa.Column("key", sa.String(255), primary_key=True),
+    sa.Column("fingerprint", sa.String(64), nullable=False),
+    sa.Column("made", sa.String(128), nullable=False),
+)
+
+# Files that no row owns, yet or any longer, and when each may be deleted.
+loose_files = sa.Table(
+    "loose_files",
+    metadata,
+    sa.Column("path", sa.String(160), primary_key=True),
+    sa.Column("due_at", sa.Double, nullable=False),
+)
+
+job_events = sa.Table(
+    "job_events",
+    metadata,
+    sa.Column("job", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.String(16), nullable=False),
+    sa.Column("data", sa.Text, nullable=False),
+)
+
+# Pieces of a running search that any worker may take. `search` names the file with its rows.
+search_parts = sa.Table(
+    "search_parts",
+    metadata,
+    sa.Column("search", sa.String(64), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("job", sa.String(32), nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("points", sa.JSON, nullable=False),
+    sa.Column("worker", sa.String(32)),
+    sa.Column("scores", sa.JSON),
+)

@@ -62,7 +62,9 @@ def number_problem(value: Any) -> str | None:
 
 def write_arrays(dataset: Dataset, file: IO[bytes]) -> None:
     """X in NumPy's format, then y as JSON, which keeps the labels' types."""
-    np.save(file, dataset.X, allow_pickle=False)
+    # np.save would report a full disk without the cause.
+    np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(dataset.X))
+    file.write(dataset.X.data)
     file.write(orjson.dumps(dataset.y))
 
 

@@ -2,90 +2,108 @@
 
 import bz2
 import gzip
-import io
 import lzma
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from service.datasets.table import unreadable
 from service.errors import InvalidError, TooLargeError
-from service.settings import MEGABYTE
+from service.settings import MEGABYTE, limits
 
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_DAMAGE = (
+    EOFError,
+    OSError,
+    lzma.LZMAError,
+    zlib.error,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    UnicodeError,
+)
+_MOST_BYTES_IN_MEMORY = 64 * MEGABYTE
 
 
-def _open_zip(file: IO[bytes], limit: int) -> IO[bytes]:
+def check_expanded_size(size: int) -> None:
+    if size > (most := limits().max_upload_mb) * MEGABYTE:
+        raise TooLargeError(f"The file expands to over {most:g} MB, the limit.")
+
+
+def open_archive(file: IO[bytes]) -> zipfile.ZipFile:
+    """Reading a member gives no more than the size that it declares."""
     archive = zipfile.ZipFile(file)
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise _too_large(limit)
+    check_expanded_size(sum(member.file_size for member in archive.infolist()))
+    return archive
+
+
+def member_names(archive: zipfile.ZipFile) -> list[str]:
+    # macOS adds a hidden twin of every file that it zips.
+    return [
+        name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
+    ]
+
+
+def _open_zip(file: IO[bytes]) -> IO[bytes]:
+    archive = open_archive(file)
     if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):  # a workbook, read as it is
         file.seek(0)
         return file
-    # macOS adds a hidden twin of every file that it zips.
-    names = [
-        name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
-    ]
+    names = member_names(archive)
     if len(names) != 1:
         raise _unreadable(f"the zip archive holds {len(names)} files, and it must hold one")
-    try:
-        return archive.open(names[0])
-    except RuntimeError as error:  # a password, or an unknown method
-        raise _unreadable(error) from error
+    return archive.open(names[0])
 
 
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"PK\x03\x04": _open_zip,
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 
 
-def decompressed(file: IO[bytes], limit: int) -> IO[bytes]:
-    """The file's content from its start. Reading more than `limit` bytes raises."""
+@contextmanager
+def explaining_damage() -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, RuntimeError) as error:  # the last is for a password
+        raise _unreadable(error) from error
+
+
+def _open(file: IO[bytes]) -> IO[bytes]:
     file.seek(0)
     head = file.read(10)
     file.seek(0)
     opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
-    try:
-        if head.startswith(b"PK\x03\x04"):
-            file = _open_zip(file, limit)
-        return io.BufferedReader(_Guarded(opener(file) if opener else file, limit), 2**16)
-    except _DAMAGE as error:
-        raise _unreadable(error) from error
+    with explaining_damage():
+        return opener(file) if opener else file
+
+
+def _read(source: IO[bytes], size: int) -> bytes:
+    with explaining_damage():
+        return source.read(size)
+
+
+def expands_beyond(file: IO[bytes], size: int) -> bool:
+    return len(_read(_open(file), size + 1)) > size
+
+
+@contextmanager
+def expanded(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The file's content. It goes to disk first, so passing the limit costs little memory."""
+    source = _open(file)
+    if source is file:
+        yield file
+        return
+    with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as content:
+        while piece := _read(source, MEGABYTE):
+            check_expanded_size(content.tell() + len(piece))
+            content.write(piece)
+        content.seek(0)
+        yield content
 
 
 def _unreadable(cause: object) -> InvalidError:
     return unreadable(f"The file cannot be decompressed: {cause}.")
-
-
-def _too_large(limit: int) -> TooLargeError:
-    return TooLargeError(f"The file expands to over {limit / MEGABYTE:g} MB, the limit.")
-
-
-class _Guarded(io.RawIOBase):
-    def __init__(self, source: IO[bytes], limit: int) -> None:
-        self._source, self._limit, self._count = source, limit, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readall(self) -> bytes:
-        """In far larger pieces than the inherited method takes."""
-        return b"".join(iter(lambda: self._read(2**28), b""))
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def _read(self, size: int) -> bytes:
-        try:
-            data = self._source.read(size)
-        except _DAMAGE as error:
-            raise _unreadable(error) from error
-        self._count += len(data)
-        if self._count > self._limit:
-            raise _too_large(self._limit)
-        return data

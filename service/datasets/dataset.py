@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from service.errors import TooLargeError
+from service.settings import limits
 from svm_engine.arrays import Matrix, stored_values, to_dense
 
-MOST_COLUMNS = 10_000_000
 # Data this wide and this empty is kept sparse, and `scale: auto` leaves it as it is.
-_WIDE_COLUMNS, _SPARSE_DENSITY = 500, 0.25
+WIDE_COLUMNS, _SPARSE_DENSITY = 500, 0.25
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,15 @@ class Dataset:
 
 
 def check_width(width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise TooLargeError(f"The data has {width:,} columns; the limit is {MOST_COLUMNS:,}.")
+    if width > (most := limits().max_columns):
+        raise TooLargeError(f"The data has {width:,} columns; the limit is {most:,}.")
 
 
 def stored_by_values(X: Matrix) -> Matrix:
     """X as CSR if wide and mostly zero, otherwise dense, so that its origin leaves no trace."""
     n_rows, width = X.shape
     filled = np.count_nonzero(stored_values(X))
-    if width < _WIDE_COLUMNS or filled > _SPARSE_DENSITY * n_rows * width:
+    if width < WIDE_COLUMNS or filled > _SPARSE_DENSITY * n_rows * width:
         return to_dense(X)
     X = sparse.csr_array(X)
     X.eliminate_zeros()

@@ -16,6 +16,7 @@ from service.datasets.header import ReadOptions, find_start
 from service.datasets.spelling import choose_decimal, respell
 from service.datasets.table import Table, check_size, unreadable
 from service.errors import shown
+from service.settings import limits
 
 # In order of preference: commas and spaces also stand inside values.
 _DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
@@ -46,6 +47,8 @@ def read_delimited(text: str, options: ReadOptions, known_names: Collection[str]
     )
 
     text = text[sum(map(len, lines[:skipped])) :]
+    if len(text) > limits().max_table_cells:  # a shorter text cannot hold too many
+        check_size(_count_rows(text), width)
     if delimiter == " ":
         text = "\n".join(" ".join(line.split()) for line in text.splitlines())
     elif delimiter != "\t" and any(f'{delimiter} "' in line for line in lines):
@@ -56,6 +59,11 @@ def read_delimited(text: str, options: ReadOptions, known_names: Collection[str]
 
     columns = from_arrow(table, start.names, lambda cell: respell(cell, decimal))
     return Table(columns, start.has_names, is_text=True, warnings=start.warnings)
+
+
+def _count_rows(text: str) -> int:
+    """Lines, to refuse a table before its cells are stored. One with quotes may have fewer rows."""
+    return max(1, text.count("\n") - text.count('"') // 2)
 
 
 def _first_lines(text: str) -> list[str]:

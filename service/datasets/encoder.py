@@ -13,7 +13,7 @@ from service.datasets.features import Feature, Quantity, feature_class
 from service.datasets.kinds import FeatureKind
 from service.datasets.table import Column, Table, match_name
 from service.errors import InvalidError, cell_error, shown
-from svm_engine.arrays import BoolArray, FloatArray, Matrix
+from svm_engine.arrays import BoolArray, FloatArray, IndexArray, Matrix
 
 Unseen = dict[str, list[Any]]
 
@@ -56,6 +56,12 @@ class Encoder:
     @property
     def width(self) -> int:
         return self._starts[-1]
+
+    def feature_names(self) -> list[str]:
+        return [name for feature in self.features for name in feature.feature_names()]
+
+    def column_of_each_feature(self) -> IndexArray:
+        return np.repeat(np.arange(len(self.features)), np.diff(self._starts))
 
     def is_quantity(self) -> BoolArray:
         """For each feature, whether it is a number or a date, and so needs scaling."""

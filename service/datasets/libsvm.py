@@ -73,9 +73,13 @@ def _chunks(file: IO[bytes]) -> Iterator[tuple[int, list[str]]]:
     """Runs of lines, each with the number of its first."""
     # Text outside ASCII can stand only in comments, and anywhere else the parser names it.
     text, first = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace"), 1
-    while lines := text.readlines(_CHUNK_CHARACTERS):
-        yield first, lines
-        first += len(lines)
+    try:
+        while lines := text.readlines(_CHUNK_CHARACTERS):
+            yield first, lines
+            first += len(lines)
+    finally:
+        if not file.closed:
+            text.detach()  # or it would close the caller's file
 
 
 def _parse(text: str) -> tuple[Any, FloatArray]:

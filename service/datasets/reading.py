@@ -8,10 +8,10 @@ from typing import IO
 
 import numpy as np
 from bs4.dammit import UnicodeDammit
-from pydantic_core import from_json
 
-from service.datasets.compression import decompressed
+from service.datasets.compression import expanded
 from service.datasets.header import ReadOptions
+from service.datasets.json_text import parse_json
 from service.datasets.libsvm import LibsvmRows, read_libsvm
 from service.datasets.table import Table, check_size, from_records, unreadable
 from service.errors import field_error
@@ -23,27 +23,33 @@ _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_file(
-    file: IO[bytes], limit: int, options: ReadOptions, known_names: Collection[str] = ()
+    file: IO[bytes], options: ReadOptions, known_names: Collection[str] = ()
 ) -> Table | LibsvmRows:
-    """`limit` is in bytes after decompression. `known_names` help to find the header."""
-    head = decompressed(file, limit).read(2**16)
+    """`known_names` help to find the header."""
+    with expanded(file) as content:
+        return _read(content, options, known_names)
+
+
+def _read(
+    file: IO[bytes], options: ReadOptions, known_names: Collection[str]
+) -> Table | LibsvmRows:
+    head = file.read(2**16)
+    file.seek(0)
     if not head:
         raise unreadable("The file has no rows.")
     # The libraries for tables are imported on first use, to keep the start short.
     if head.startswith(b"PAR1"):
         from service.datasets.arrow import read_parquet
 
-        return read_parquet(decompressed(file, limit).read())
+        return read_parquet(file.read())
     if head.startswith(_WORKBOOK_MAGIC):
         from service.datasets.spreadsheet import read_spreadsheet
 
-        return _without_empty_rows(
-            read_spreadsheet(decompressed(file, limit).read(), options, known_names)
-        )
+        return _without_empty_rows(read_spreadsheet(file.read(), options, known_names))
     if _is_libsvm(head):
-        return read_libsvm(decompressed(file, limit))
+        return read_libsvm(file)
 
-    text, warnings = _decode(decompressed(file, limit).read(), options.encoding)
+    text, warnings = _decode(file.read(), options.encoding)
     if re.match(r'\s*(?:\[\s*[\[{\]]|\{\s*")', text):
         table = _read_json(text)
     elif _is_libsvm(text[: 2**16].encode()):  # saved as UTF-16
@@ -89,7 +95,7 @@ def _read_json(text: str) -> Table:
     parts = []
     for number, part in enumerate(text.split("\n") if is_lines else [text], 1):
         try:
-            parts += [from_json(part)] if part.strip() else []
+            parts += [parse_json(part)] if part.strip() else []
         except ValueError as error:
             place = f"Line {number}" if is_lines else "The file"
             raise unreadable(f"{place} is not valid JSON: {error}.") from error

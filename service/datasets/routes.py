@@ -5,14 +5,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Request
 
+from service.access.guard import needs
 from service.datasets.header import ReadOptions
 from service.datasets.store import DatasetStore, StoredDataset
 from service.errors import field_error
 from service.web import bodies
-from service.web.dependencies import Limit, Offset, Page, provided
+from service.web.dependencies import Limit, Offset, OnceDep, Page, provided
 from service.web.openapi import request_body
 
-router = APIRouter(prefix="/datasets", tags=["datasets"])
+router = APIRouter(prefix="/datasets", tags=["datasets"], dependencies=needs("train"))
 
 DatasetsDep = Annotated[DatasetStore, provided("datasets")]
 
@@ -22,7 +23,7 @@ class DatasetPage(Page):
 
 
 @router.post("", status_code=201, openapi_extra=request_body(ReadOptions))
-async def add_dataset(request: Request, datasets: DatasetsDep) -> StoredDataset:
+async def add_dataset(request: Request, datasets: DatasetsDep, once: OnceDep) -> StoredDataset:
     """Store a file for reuse, and see the columns, types and missing counts that were read."""
     try:
         fields, file = await bodies.fields_and_file(request)
@@ -30,7 +31,9 @@ async def add_dataset(request: Request, datasets: DatasetsDep) -> StoredDataset:
             raise field_error(
                 "file", "upload the data as a multipart file, as with curl -F file=@data."
             )
-        return await asyncio.to_thread(datasets.add, file, bodies.validate(ReadOptions, fields))
+        options = bodies.validate(ReadOptions, fields)
+        id = await once([fields, file], lambda receipt: datasets.add(file, options, receipt))
+        return await asyncio.to_thread(datasets.get, id)
     finally:
         await request.close()
 

@@ -67,11 +67,11 @@ class Scaling:
         return whole
 
     @cached_property
-    def _is_identity(self) -> bool:
+    def is_identity(self) -> bool:
         return not self.offset.any() and bool((self.scale == 1).all())
 
     def apply(self, X: Matrix) -> Matrix:
-        if self._is_identity:
+        if self.is_identity:
             return X
         if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(self.offset) < len(self.offset):
             shifted = shift_sparse(X, self.offset)

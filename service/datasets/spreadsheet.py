@@ -11,6 +11,9 @@ from service.datasets.spelling import choose_decimal, respell
 from service.datasets.table import Column, Table, check_size, unreadable
 from service.errors import shown
 
+# Even a sheet of zeros takes a byte for every few cells.
+_MOST_CELLS_PER_BYTE = 500
+
 
 def read_spreadsheet(content: bytes, options: ReadOptions, known_names: Collection[str]) -> Table:
     """The sheet with the most cells, since a workbook often opens with notes."""
@@ -27,6 +30,11 @@ def read_spreadsheet(content: bytes, options: ReadOptions, known_names: Collecti
         raise unreadable("The workbook has no rows.")
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     check_size(sheet.height, sheet.width)
+    if sheet.height * sheet.width > _MOST_CELLS_PER_BYTE * len(content):
+        raise unreadable(
+            f"Sheet {shown(sheet.name)} spans {sheet.height:,} rows and {sheet.width:,} columns "
+            "but is nearly empty. Delete the stray cells far from the table."
+        )
     rows = sheet.to_python()
     start = find_start(rows[:200], len(rows[0]), options.header, known_names)
     check_size(len(rows) - start.first_data_row, sheet.width)

@@ -6,23 +6,26 @@ import uuid
 from datetime import datetime
 from typing import IO, Any
 
-import sqlalchemy as sa
+import numpy as np
 from pydantic import BaseModel, Field
 
-from service.database.paging import read_page
+from service.database.idempotency import Receipt
+from service.database.queries import has_id, read_page
 from service.database.tables import datasets
 from service.datasets.header import ReadOptions
 from service.datasets.kinds import profile
 from service.datasets.reading import read_file
-from service.datasets.table import Table
+from service.datasets.table import Column, Table
+from service.datasets.values import meaning
 from service.errors import NotFoundError, shown
-from service.storage import Folder
+from service.storage.files import Files, dataset_path
 
 
 class ColumnSummary(BaseModel):
     name: str
     type: str
     missing: int
+    examples: list[str] = Field([], description="Its first few distinct values.")
 
 
 class StoredDataset(BaseModel):
@@ -40,32 +43,30 @@ def _from_row(row: Any) -> StoredDataset:
 
 
 class DatasetStore:
-    def __init__(self, database: sa.Engine, files: Folder, limit: int) -> None:
-        self._database, self._files, self._limit = database, files, limit
+    def __init__(self, files: Files) -> None:
+        self._database, self._files = files.database, files
 
-    def add(self, file: IO[bytes], options: ReadOptions) -> StoredDataset:
-        summary = _summarise(file, self._limit, options) | {
-            "options": options.model_dump(exclude_none=True)
-        }
+    def add(self, file: IO[bytes], options: ReadOptions, receipt: Receipt) -> str:
+        summary = _summarise(file, options) | {"options": options.model_dump(exclude_none=True)}
         id = uuid.uuid4().hex
         file.seek(0)
-        with self._files.create(id) as out:
+        with self._files.create(dataset_path(id)) as out:
             shutil.copyfileobj(file, out)
-        with self._database.begin() as connection:
-            connection.execute(
-                datasets.insert().values(id=id, summary=summary, created_at=time.time())
-            )
-        return self.get(id)
+        with self._files.keeping(dataset_path(id)) as connection:
+            receipt(connection, id)
+            row = {"id": id, "summary": summary, "created_at": time.time()}
+            connection.execute(datasets.insert().values(row))
+        return id
 
     def get(self, id: str) -> StoredDataset:
         with self._database.connect() as connection:
-            row = connection.execute(datasets.select().where(datasets.c.id == id)).first()
+            row = connection.execute(datasets.select().where(has_id(datasets, id))).first()
         if row is None:
             raise NotFoundError(f"There is no dataset {shown(id)}.", code="dataset_not_found")
         return _from_row(row)
 
     def open(self, dataset: StoredDataset) -> IO[bytes]:
-        return self._files.path(dataset.id).open("rb")
+        return self._files.open(dataset_path(dataset.id))
 
     def page(self, offset: int, limit: int) -> tuple[int, list[StoredDataset]]:
         with self._database.connect() as connection:
@@ -77,16 +78,29 @@ class DatasetStore:
         dataset = self.get(id)
         with self._database.begin() as connection:
             connection.execute(datasets.delete().where(datasets.c.id == id))
-        self._files.delete(dataset.id)
+            self._files.discard(connection, dataset_path(dataset.id))
+        self._files.sweep()
 
 
-def _summarise(file: IO[bytes], limit: int, options: ReadOptions) -> dict[str, Any]:
-    data = read_file(file, limit, options)
+def _examples(column: Column) -> list[str]:
+    values, codes = column.take(np.arange(min(20, len(column.rows)))).map(lambda value: value)
+    present = (values[code] for code in codes if meaning(values[code]) is not None)
+    spelt = (f"{value:.10g}" if isinstance(value, float) else str(value)[:40] for value in present)
+    return list(dict.fromkeys(spelt))[:3]
+
+
+def _summarise(file: IO[bytes], options: ReadOptions) -> dict[str, Any]:
+    data = read_file(file, options)
     if not isinstance(data, Table):
         n_rows, width = data.to_dataset().X.shape
         return {"n_rows": n_rows, "n_columns": width, "columns": [], "warnings": []}
     columns = [
-        {"name": column.name, "type": found.kind, "missing": found.n_missing}
+        {
+            "name": column.name,
+            "type": found.kind,
+            "missing": found.n_missing,
+            "examples": _examples(column),
+        }
         for column, found in zip(data.columns, map(profile, data.columns), strict=True)
     ]
     return {

@@ -9,12 +9,10 @@ import numpy as np
 
 from service.datasets.values import tidy
 from service.errors import InvalidError, TooLargeError, cell_error, field_error, shown
+from service.settings import limits
 from svm_engine.arrays import FloatArray, IndexArray
 
 T = TypeVar("T")
-
-MOST_TABLE_COLUMNS = 100_000
-MOST_TABLE_CELLS = 2**29
 
 
 @dataclass(frozen=True)
@@ -116,10 +114,11 @@ def match_name(wanted: str, names: Iterable[str]) -> str | None:
 def check_size(n_rows: int, width: int) -> None:
     if n_rows == 0 or width == 0:
         raise unreadable("The data has no rows.")
-    if width > MOST_TABLE_COLUMNS or n_rows * width > MOST_TABLE_CELLS:
+    most_columns, most_cells = limits().max_table_columns, limits().max_table_cells
+    if width > most_columns or n_rows * width > most_cells:
         raise TooLargeError(
             f"The table has {n_rows:,} rows and {width:,} columns; the limits are "
-            f"{MOST_TABLE_COLUMNS:,} columns and {MOST_TABLE_CELLS:,} cells."
+            f"{most_columns:,} columns and {most_cells:,} cells."
         )
 
 

@@ -57,18 +57,16 @@ def _keep_one_worker(settings: Settings, stopping: threading.Event) -> None:
 def _record_death(settings: Settings, worker: str, code: int) -> None:
     """Let the next worker take the job over at once, and know why if it has to give up."""
     # Imported late so that workers start loading while this process still does.
-    import sqlalchemy as sa
-
-    from service.database.connection import connect
+    from service.database.connection import OUTAGES, connect
     from service.jobs import liveness
-    from service.jobs.store import JobStore
+    from service.jobs.store import note_exit
 
     cause = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code}"
     if code == -signal.SIGKILL:
         cause = "was killed (SIGKILL), as happens when the machine runs out of memory"
     log.warning("Worker %s %s; starting another", worker, cause)
     database = connect(settings)
-    with suppress(sa.exc.DBAPIError):  # its silence will tell the others soon enough
-        JobStore(database).note_exit(worker, cause)
+    with suppress(*OUTAGES):  # its silence will tell the others soon enough
+        note_exit(database, worker, cause)
         liveness.declare_dead(database, worker)
     database.dispose()

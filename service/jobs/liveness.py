@@ -3,8 +3,8 @@
 import time
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
+from service.database.queries import upsert
 from service.database.tables import workers
 
 SECONDS_BETWEEN_BEATS = 1.0
@@ -12,11 +12,9 @@ SECONDS_UNTIL_DEAD = 6.0
 
 
 def beat(database: sa.Engine, worker: str) -> None:
-    now = time.time()
-    statement = insert(workers).values(id=worker, beats=0, beat_at=now)
-    again = {"beats": workers.c.beats + 1, "beat_at": now}
+    row = {"id": worker, "beats": 0, "beat_at": time.time()}
     with database.begin() as connection:
-        connection.execute(statement.on_conflict_do_update(set_=again))
+        upsert(connection, workers, row, beats=workers.c.beats + 1, beat_at=row["beat_at"])
 
 
 def declare_dead(database: sa.Engine, worker: str) -> None:

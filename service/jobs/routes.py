@@ -1,29 +1,35 @@
 """Routes for training jobs."""
 
-import asyncio
-import time
+from collections.abc import AsyncIterator
 from typing import IO, Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
+from service.access.guard import needs
+from service.database.idempotency import Receipt
 from service.datasets.header import ReadOptions
 from service.datasets.routes import DatasetsDep
 from service.datasets.store import DatasetStore
 from service.errors import field_error
+from service.jobs.follower import Follower
 from service.jobs.queue import JobQueue
 from service.jobs.store import UNFINISHED, Job, Status
-from service.models.cache import ModelCache
-from service.models.routes import ModelsDep
 from service.training.spec import Finite, Gamma, Positive, TrainingSpec
 from service.web import bodies
-from service.web.dependencies import Limit, Offset, Page, provided
+from service.web.dependencies import Limit, Offset, OnceDep, Page, provided
 from service.web.openapi import request_body
 
-router = APIRouter(tags=["jobs"])
+router = APIRouter(tags=["jobs"], dependencies=needs("train"))
 
 QueueDep = Annotated[JobQueue, provided("queue")]
+FollowerDep = Annotated[Follower, provided("follower")]
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end.")]
+
+
+def _find_job(id: str, queue: QueueDep) -> Job:
+    return queue.store.get(id)
 
 
 class JobPage(Page):
@@ -72,25 +78,33 @@ async def train(
     response: Response,
     queue: QueueDep,
     datasets: DatasetsDep,
-    models: ModelsDep,
+    follower: FollowerDep,
+    once: OnceDep,
     wait: Wait = 0,
 ) -> Job:
     """Queue a training job. Its data is on disk before the reply."""
     try:
         fields, file = await bodies.fields_and_file(request)
-        job = await asyncio.to_thread(_submit, fields, file, queue, datasets)
+        id = await once(
+            [fields, file], lambda receipt: _submit(fields, file, queue, datasets, receipt)
+        )
     finally:
         await request.close()
-    response.headers["Location"] = f"/jobs/{job.id}"
-    job = await _wait_for(job, wait, queue, models)
+    response.headers["Location"] = f"/jobs/{id}"
+    job = await follower.wait_for(id, wait)
     if wait and job.status not in UNFINISHED:
         response.status_code = 200
     return job
 
 
 def _submit(
-    fields: dict[str, Any], file: IO[bytes] | None, queue: JobQueue, datasets: DatasetStore
-) -> Job:
+    fields: dict[str, Any],
+    file: IO[bytes] | None,
+    queue: JobQueue,
+    datasets: DatasetStore,
+    receipt: Receipt,
+) -> str:
+    queue.check_room()
     X, y, records, dataset = (fields.pop(name, None) for name in ("X", "y", "records", "dataset"))
     if sum(way is not None for way in (X, records, file, dataset)) != 1 or (
         X is None and y is not None
@@ -99,13 +113,17 @@ def _submit(
     if dataset is not None:
         stored = datasets.get(str(dataset))
         with datasets.open(stored) as copy:
-            return queue.submit_file(bodies.validate(TrainingSpec, stored.options | fields), copy)
+            return queue.submit_file(
+                bodies.validate(TrainingSpec, stored.options | fields), copy, receipt
+            )
     spec = bodies.validate(TrainingSpec, fields)
     if file is not None:
-        return queue.submit_file(spec, file)
+        return queue.submit_file(spec, file, receipt)
     for name in sorted(spec.model_fields_set & ReadOptions.model_fields.keys()):
         raise field_error(name, "it applies only to files.")
-    return queue.submit_records(spec, records) if X is None else queue.submit_arrays(spec, X, y)
+    if X is None:
+        return queue.submit_records(spec, records, receipt)
+    return queue.submit_arrays(spec, X, y, receipt)
 
 
 @router.get("/jobs")
@@ -121,22 +139,22 @@ def list_jobs(
 
 
 @router.get("/jobs/{id}")
-async def get_job(id: str, queue: QueueDep, models: ModelsDep, wait: Wait = 0) -> Job:
-    return await _wait_for(await asyncio.to_thread(queue.store.get, id), wait, queue, models)
+async def get_job(id: str, follower: FollowerDep, wait: Wait = 0) -> Job:
+    return await follower.wait_for(id, wait)
+
+
+@router.get("/jobs/{id}/events", response_class=EventSourceResponse)
+async def stream_events(
+    job: Annotated[Job, Depends(_find_job)],
+    follower: FollowerDep,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> AsyncIterator[ServerSentEvent]:
+    """A `job` event for each change until the job ends, and with `trace` the solver's steps."""
+    async for event in follower.events(job.id, last_event_id):
+        yield event
 
 
 @router.post("/jobs/{id}/cancel")
 def cancel_job(id: str, queue: QueueDep) -> Job:
     """Stop a queued or running job. It publishes nothing."""
     return queue.cancel(id)
-
-
-async def _wait_for(job: Job, seconds: float, queue: JobQueue, models: ModelCache) -> Job:
-    start = time.monotonic()
-    while job.status in UNFINISHED and (waited := time.monotonic() - start) < seconds:
-        # Looks are frequent at first, and never add more than a twentieth to a longer job.
-        await asyncio.sleep(min(0.005 + waited / 20, 0.25, seconds - waited))
-        job = await asyncio.to_thread(queue.store.get, job.id)
-    if job.status == "succeeded":
-        models.forget()  # whoever learns of the new version must also be served it
-    return job

@@ -1,5 +1,6 @@
 """A worker process: `python -m service.jobs.worker ID`. It runs one job at a time."""
 
+import contextvars
 import logging
 import os
 import signal
@@ -7,23 +8,26 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NoReturn
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from service.database.connection import open_database
-from service.jobs import liveness
-from service.jobs.queue import APPLICATION, APPLICATION_VERSION, QUEUE, WORKFLOW
+from service.database.connection import OUTAGES, database_url, open_database
+from service.errors import ServiceError
+from service.jobs import delivery, events, liveness
 from service.jobs.runner import Runner
 from service.jobs.store import JobStore
 from service.logs import configure_logging
 from service.settings import Settings
+from service.storage.files import Files
 from svm_engine.warm_up import warm_up_training
 
 log = logging.getLogger("service.jobs.worker")
 
-_SECONDS_BETWEEN_LOOKS = 0.01
+_SECONDS_BETWEEN_SWEEPS = 60
 
 
 def main(worker: str) -> NoReturn:
@@ -31,46 +35,59 @@ def main(worker: str) -> NoReturn:
     configure_logging(settings)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the launcher, which stops us
     _in_background(_stop_with_launcher)
-    database = open_database(settings)
-    store = JobStore(database)
+    try:
+        database = open_database(settings)
+        store = JobStore(Files(database, settings))
+    except ServiceError as error:
+        log.error("%s", error.message)
+        os._exit(1)
     warm_up_training()
     os.nice(19)  # threads started from here on yield to the API
+    runner, observer = Runner(settings, store, worker), liveness.Observer(database)
+    store.patiently(lambda: liveness.beat(database, worker))
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    liveness.beat(database, worker)
-    _launch_dbos(settings, worker, Runner(settings, store, worker))
-    _in_background(lambda: _wake_queue_on_change(database))
+    _launch_dbos(settings, worker, runner)
+    _keep_doing(
+        lambda: _beat_and_take_over(database, worker, observer), liveness.SECONDS_BETWEEN_BEATS
+    )
+    _keep_doing(lambda: delivery.listen(database, _wake_queue), 1)
+    _keep_doing(lambda: _tidy_up(store, runner), _SECONDS_BETWEEN_SWEEPS)
     log.info("Worker %s is ready, as process %d", worker, os.getpid())
 
-    observer = liveness.Observer(database)
-    while not stopping.is_set():
-        _retrying(lambda: _beat_and_take_over(database, worker, observer))
-        stopping.wait(liveness.SECONDS_BETWEEN_BEATS)
-    store.release(worker)
-    liveness.declare_dead(database, worker)
+    stopping.wait()
+    with suppress(*OUTAGES):
+        runner.stop()
+        liveness.declare_dead(database, worker)
     os._exit(0)  # without waiting for the fit, whose job another worker will start again
 
 
 def _launch_dbos(settings: Settings, worker: str, runner: Runner) -> None:
     DBOS(
         config={
-            "name": APPLICATION,
-            "application_version": APPLICATION_VERSION,
+            "name": delivery.APPLICATION,
+            "application_version": delivery.APPLICATION_VERSION,
             "executor_id": worker,
-            "system_database_url": settings.database_url,
+            "system_database_url": database_url(settings).render_as_string(hide_password=False),
             "serializer": DBOSPortableJSONSerializer(),
             "run_migrations": False,
             "log_level": "WARNING",
         }
     )
 
-    # The job table counts crashes itself, since DBOS would count graceful stops too.
-    @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-    def deliver(job: str) -> None:
-        while not _retrying(lambda: runner.run(job)):
-            time.sleep(1)
+    # Work runs outside the workflow's context, in which DBOS would refuse to enqueue more.
+    outside = ThreadPoolExecutor(1)
 
+    def register(name: str, work: Callable[[str], None]) -> None:
+        # The job table counts crashes itself, since DBOS would count graceful stops too.
+        @DBOS.workflow(name=name, max_recovery_attempts=None)
+        def deliver(id: str) -> None:
+            outside.submit(contextvars.Context().run, work, id).result()
+            _in_background(_wake_queue_soon)
+
+    register(delivery.TRAIN, runner.run)
+    register(delivery.SCORE_PART, runner.help)
     DBOS.launch()
-    DBOS.register_queue(QUEUE, worker_concurrency=1)
+    DBOS.register_queue(delivery.QUEUE, worker_concurrency=1)
 
 
 def _beat_and_take_over(database: sa.Engine, worker: str, observer: liveness.Observer) -> None:
@@ -81,16 +98,21 @@ def _beat_and_take_over(database: sa.Engine, worker: str, observer: liveness.Obs
         DBOS.recover_workflows(list(dead))
 
 
-def _wake_queue_on_change(database: sa.Engine) -> None:
-    """DBOS polls its queue once a second. SQLite can say cheaply when it is worth a look."""
-    with database.connect() as connection:
-        sqlite, seen = connection.connection.driver_connection, None
-        assert sqlite is not None
-        while True:
-            if (version := sqlite.execute("PRAGMA data_version").fetchall()) != seen:
-                seen = version
-                DBOS.wake_queue(QUEUE)
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+def _tidy_up(store: JobStore, runner: Runner) -> None:
+    store.files.sweep()
+    events.delete_old(store.database)
+    runner.sharing.delete_unwanted()
+
+
+def _wake_queue() -> None:
+    DBOS.wake_queue(delivery.QUEUE)
+
+
+def _wake_queue_soon() -> None:
+    """This worker's place is free only once DBOS has recorded that the last work ended."""
+    for seconds in (0.01, 0.03, 0.1):
+        time.sleep(seconds)
+        _wake_queue()
 
 
 def _stop_with_launcher() -> None:
@@ -99,14 +121,17 @@ def _stop_with_launcher() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _retrying(action: Callable[[], None]) -> bool:
-    """Whether the action got through to the database."""
-    try:
-        action()
-    except sa.exc.DBAPIError as error:
-        log.warning("The database is unavailable, and will be tried again: %s", error.orig)
-        return False
-    return True
+def _keep_doing(action: Callable[[], None], seconds_between: float) -> None:
+    def repeat() -> None:
+        try:
+            while True:
+                JobStore.patiently(action)
+                time.sleep(seconds_between)
+        except Exception:
+            log.exception("The worker cannot go on")
+            os._exit(1)  # and the launcher starts a sound one
+
+    _in_background(repeat)
 
 
 def _in_background(action: Callable[[], None]) -> None:

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import joblib
@@ -10,11 +11,12 @@ import numpy as np
 from service.datasets.encoder import Encoder
 from service.datasets.scaling import Scaling
 from service.errors import UnavailableError
+from svm_engine.kernels.kernel import Kernel
 from svm_engine.model import Model
 
-# docs/storage.md describes each version. A change of layout needs a new number, a step in
-# `from_bytes` that upgrades the one before, and a stored example among the tests.
-FORMAT_VERSION = 1
+# docs/operations.md describes each version. A change of layout needs a new number, a step in
+# `from_plain` that upgrades the one before, and a stored example among the tests.
+FORMAT_VERSION = 2
 
 Task = Literal["classification", "regression", "novelty"]
 
@@ -31,9 +33,9 @@ class Artifact:
     # What prediction does not need, as plain data: settings, metrics, a sample of rows.
     notes: dict[str, Any]
 
-    def to_bytes(self) -> bytes:
+    def to_plain(self) -> dict[str, Any]:
         """Holds no class of ours or of a library, only dicts, lists, scalars and arrays."""
-        plain = {
+        return {
             "format_version": FORMAT_VERSION,
             "task": self.task,
             "model": self.model.to_plain(),
@@ -44,19 +46,26 @@ class Artifact:
             "index_base": self.index_base,
             "notes": self.notes,
         }
+
+    def to_bytes(self) -> bytes:
         file = io.BytesIO()
-        joblib.dump(plain, file)
+        joblib.dump(self.to_plain(), file)
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Artifact":
         """This unpickles, so `content` must be known to come from `to_bytes`."""
-        plain = joblib.load(io.BytesIO(content))
+        return cls.from_plain(joblib.load(io.BytesIO(content)))
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Artifact":
         if plain["format_version"] > FORMAT_VERSION:
             raise UnavailableError(
                 f"The model has format version {plain['format_version']}, and this svm-service "
                 f"reads up to {FORMAT_VERSION}. Upgrade it."
             )
+        if plain["format_version"] == 1:
+            plain["notes"]["convergence"] = None
         return cls(
             task=plain["task"],
             model=Model.from_plain(plain["model"]),
@@ -67,6 +76,24 @@ class Artifact:
             index_base=plain["index_base"],
             notes=plain["notes"],
         )
+
+    @property
+    def kernel(self) -> Kernel:
+        assert isinstance(self.model.kernel, Kernel)  # the service takes no kernel functions
+        return self.model.kernel
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        """Of the table's columns, or else each feature's index."""
+        if self.encoder:
+            return self.encoder.names
+        return [str(at + (self.index_base or 0)) for at in range(self.model.n_features)]
+
+    def support_labels(self, which: Any) -> list[Any] | None:
+        """The targets of the support vectors that an index picks, where those are known."""
+        if (targets := self.notes["support_targets"]) is None:
+            return None
+        return self.labels_of(targets[which]) if self.classes else targets[which].tolist()
 
     def labels_of(self, classes: np.ndarray[Any, Any]) -> list[Any]:
         """Class indices as the labels that the user gave."""

@@ -2,17 +2,19 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
-from service.errors import NotFoundError
+from service.database.connection import OUTAGES
+from service.errors import NotFoundError, UnavailableError
 from service.models.artifact import Artifact
 from service.models.names import Reference
 from service.models.registry import Registry, Version
 
 # How long a change made by another process can go unnoticed.
 _SECONDS_TRUSTED = 0.25
+# How long a loaded model waits for a database that does not answer.
+_SECONDS_OF_PATIENCE = 0.5
 # Scoring keeps rearranged copies of the support vectors beside those from the file.
 _MEMORY_PER_FILE_BYTE = 4
 
@@ -33,6 +35,9 @@ class ModelCache:
         self._by_file: dict[str, LoadedModel] = {}
         self._loading: dict[str, asyncio.Task[LoadedModel]] = {}
         self._by_reference: dict[str, tuple[LoadedModel, float]] = {}
+        self._last_file: dict[str, str] = {}  # by reference, for when the database is away
+        # Its own threads, so that a database that hangs leaves those of predictions free.
+        self._askers = ThreadPoolExecutor(4)
 
     async def get(self, reference: str) -> LoadedModel:
         now, known = time.monotonic(), self._by_reference
@@ -41,7 +46,7 @@ class ModelCache:
             if model is not None:
                 # Other requests carry on with the old answer while this one asks.
                 known[reference] = model, now + _SECONDS_TRUSTED
-            model = await self._look_up(reference, model)
+            model = await self._look_up(reference)
             if model.version.file in self._by_file:
                 # After a `forget` this writes to a dict that is no longer read, as it should.
                 known[reference] = model, now + _SECONDS_TRUSTED
@@ -56,16 +61,35 @@ class ModelCache:
             if unload and found.name == unload.name and unload.version in (None, found.version):
                 del self._by_file[file]
 
-    async def _look_up(self, reference: str, previous: LoadedModel | None) -> LoadedModel:
+    async def _look_up(self, reference: str) -> LoadedModel:
+        version = await self._resolve(reference)
         try:
-            version = await asyncio.to_thread(self._registry.resolve, Reference.parse(reference))
+            model = await self._loaded(version)
+        except UnavailableError:
+            # Its file may be gone because the alias has just moved, and the version was deleted.
+            if (again := await self._resolve(reference)) == version:
+                raise
+            model = await self._loaded(again)
+        self._last_file[reference] = self._last_file[model.version.reference] = model.version.file
+        return model
+
+    async def _resolve(self, reference: str) -> Version:
+        previous = self._by_file.get(self._last_file.get(reference, ""))
+        answer = asyncio.get_running_loop().run_in_executor(
+            self._askers, self._registry.resolve, Reference.parse(reference)
+        )
+        try:
+            return await asyncio.wait_for(answer, _SECONDS_OF_PATIENCE if previous else None)
         except NotFoundError:
             self._by_reference.pop(reference, None)
+            self._last_file.pop(reference, None)
             raise
-        except sa.exc.DBAPIError:
+        except (TimeoutError, *OUTAGES):
             if previous is None:
                 raise
-            return previous  # loaded models keep predicting without the database
+            return previous.version
+
+    async def _loaded(self, version: Version) -> LoadedModel:
         if version.file in self._by_file:
             return self._by_file[version.file]
         if version.file not in self._loading:
@@ -84,10 +108,10 @@ class ModelCache:
                 for stale in [key for key, (at, _) in self._by_reference.items() if at is other]:
                     del self._by_reference[stale]
         self._by_file[version.file] = model
+        self._last_file = {k: file for k, file in self._last_file.items() if file in self._by_file}
         return model
 
     def _read(self, version: Version) -> LoadedModel:
-        artifact = self._registry.load(version)
+        artifact, size = self._registry.load(version)
         artifact.model.warm_up()
-        size = self._registry.files.path(version.file).stat().st_size
         return LoadedModel(version, artifact, _MEMORY_PER_FILE_BYTE * size, time.monotonic())

@@ -1,7 +1,7 @@
 """What users may read about a model."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -9,8 +9,9 @@ from service.datasets.scaling import Scaling
 from service.models.artifact import Artifact, Task
 from service.models.registry import Version
 from svm_engine.arrays import FloatArray, to_dense
-from svm_engine.kernels.kernel import Kernel
 from svm_engine.multiclass import REST
+
+Plot = Literal["decision", "confusion", "tuning", "convergence"]
 
 _KERNEL_PARAMETERS = {
     "poly": ("gamma", "degree", "coef0"),
@@ -65,9 +66,10 @@ class Metadata(VersionSummary):
     kernel: dict[str, Any]
     settings: dict[str, Any]
     classes: list[Any] | None
+    has_probabilities: bool
     features: list[str]
     n_features: int
-    n_rows: int
+    n_rows: int | None = Field(description="Not known for an imported LIBSVM model.")
     preprocessing: Preprocessing
     decision_functions: list[DecisionFunction]
     b: list[float]
@@ -78,6 +80,7 @@ class Metadata(VersionSummary):
     objective: list[float] | None
     metrics: dict[str, Any] | None
     tuning: dict[str, Any] | None
+    plots: list[Plot] = Field(description="The kinds that can be drawn for this model.")
 
 
 class SupportVectors(BaseModel):
@@ -105,10 +108,9 @@ def summarise(version: Version, aliases: dict[str, int]) -> VersionSummary:
 
 def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
     model, notes, target = artifact.model, artifact.notes, artifact.target_scaling
-    kernel = model.kernel
-    assert isinstance(kernel, Kernel)
+    kernel = artifact.kernel
     parameters = {name: getattr(kernel, name) for name in _KERNEL_PARAMETERS.get(kernel.type, ())}
-    encoder, first, w = artifact.encoder, artifact.index_base or 0, None
+    encoder, w = artifact.encoder, None
     if model.weights is not None and len(model.intercepts) * model.n_features <= _MOST_NUMBERS:
         w = to_dense(model.weights)
     return Metadata(
@@ -117,15 +119,14 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         kernel={"type": kernel.type} | parameters,
         settings=notes["settings"],
         classes=artifact.classes,
-        features=encoder.names if encoder else [str(first + at) for at in range(model.n_features)],
+        has_probabilities=model.sigmoids is not None,
+        features=artifact.column_names,
         n_features=model.n_features,
         n_rows=notes["n_rows"],
         preprocessing=Preprocessing(
             method=notes["scale"],
             columns=encoder.to_plain()["features"] if encoder else None,
-            encoded=[name for f in encoder.features for name in f.feature_names()]
-            if encoder
-            else None,
+            encoded=encoder.feature_names() if encoder else None,
             features=Affine(
                 offset=artifact.scaling.offset.tolist(), scale=artifact.scaling.scale.tolist()
             ),
@@ -143,7 +144,19 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         objective=notes["objective"],
         metrics=notes["metrics"],
         tuning=notes["tuning"],
+        plots=available_plots(artifact),
     )
+
+
+def available_plots(artifact: Artifact) -> list[Plot]:
+    notes = artifact.notes
+    has_data: dict[Plot, Any] = {
+        "decision": notes["sample"],
+        "confusion": artifact.classes and (notes["metrics"] or {}).get("confusion_matrix"),
+        "tuning": (notes["tuning"] or {}).get("best"),
+        "convergence": notes["convergence"],
+    }
+    return [kind for kind, data in has_data.items() if data]
 
 
 def decision_functions(artifact: Artifact) -> list[DecisionFunction]:
@@ -178,16 +191,12 @@ def support_vectors(artifact: Artifact, offset: int, limit: int) -> SupportVecto
     numbers_each = model.support_vectors.shape[1] + len(model.intercepts)
     limit = min(limit, max(1, _MOST_NUMBERS // numbers_each))
     page = slice(offset, offset + limit)
-    targets = artifact.notes["support_targets"]
-    labels = None
-    if targets is not None:
-        labels = artifact.labels_of(targets[page]) if artifact.classes else targets[page].tolist()
     return SupportVectors(
         total=len(model.support),
         offset=offset,
         limit=limit,
         indices=artifact.notes["support_rows"][page].tolist(),
-        labels=labels,
+        labels=artifact.support_labels(page),
         vectors=to_dense(model.support_vectors[page]).tolist(),
         dual_coef=to_dense(model.coefficients[:, page]).tolist(),
     )

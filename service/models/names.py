@@ -31,6 +31,10 @@ class Reference:
     version: int | None = None
     alias: str | None = None
 
+    def __str__(self) -> str:
+        suffix = self.alias if self.version is None else self.version
+        return self.name if suffix is None else f"{self.name}@{suffix}"
+
     @classmethod
     def parse(cls, text: str) -> "Reference":
         match = _REFERENCE.fullmatch(text)

@@ -2,18 +2,19 @@
 
 import hashlib
 import time
+import uuid
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
-from service.database.paging import read_page
+from service.database.idempotency import Receipt
+from service.database.queries import read_page, upsert
 from service.database.tables import aliases, models, versions
 from service.errors import ConflictError, NotFoundError, UnavailableError
 from service.models.artifact import Artifact
 from service.models.names import DEFAULT_ALIAS, Reference
-from service.storage import Folder
+from service.storage.files import Files, model_path
 
 
 @dataclass(frozen=True)
@@ -41,28 +42,36 @@ class Version:
 
 
 class Registry:
-    def __init__(self, database: sa.Engine, files: Folder) -> None:
-        self._database, self.files = database, files
+    def __init__(self, files: Files) -> None:
+        self._database, self._files = files.database, files
 
-    def store(self, file: str, artifact: Artifact) -> Draft:
-        content = artifact.to_bytes()
-        with self.files.create(file) as out:
+    def store(self, artifact: Artifact) -> Draft:
+        content, file = artifact.to_bytes(), f"{uuid.uuid4().hex}.joblib"
+        with self._files.create(model_path(file)) as out:
             out.write(content)
         summary = {"task": artifact.task, "n_support": len(artifact.model.support)}
         return Draft(file, hashlib.sha256(content).hexdigest(), summary)
 
-    def publish(self, connection: sa.Connection, name: str, job: str, draft: Draft) -> str:
-        """Give a draft the name's next number, within the caller's transaction."""
-        count = insert(models).values(name=name, last_version=1)
-        count = count.on_conflict_do_update(set_={"last_version": models.c.last_version + 1})
-        number = connection.execute(count.returning(models.c.last_version)).scalar_one()
-        version = Version(name, number, job, **vars(draft), created_at=time.time())
+    def publish(self, connection: sa.Connection, name: str, job: str | None, draft: Draft) -> str:
+        """Give a draft the name's next number, within the transaction that keeps its file."""
+        first = {"name": name, "last_version": 1}
+        count = upsert(connection, models, first, last_version=models.c.last_version + 1)
+        version = Version(name, count.last_version, job, **vars(draft), created_at=time.time())
         connection.execute(versions.insert().values(vars(version)))
         return version.reference
 
-    def load(self, version: Version) -> Artifact:
+    def add(self, name: str, artifact: Artifact, receipt: Receipt) -> str:
+        """Store and publish a model that no job made."""
+        draft = self.store(artifact)
+        with self._files.keeping(model_path(draft.file)) as connection:
+            receipt(connection, reference := self.publish(connection, name, None, draft))
+        return reference
+
+    def load(self, version: Version) -> tuple[Artifact, int]:
+        """The artifact, and the size of its file."""
         try:
-            content = self.files.path(version.file).read_bytes()
+            with self._files.open(model_path(version.file)) as file:
+                content = file.read()
         except FileNotFoundError:
             content = b""
         # The very bytes that were checked are unpickled, so a swap in between changes nothing.
@@ -72,7 +81,7 @@ class Registry:
                 "Restore it from a backup, or train the model again.",
                 code="damaged_artifact",
             )
-        return Artifact.from_bytes(content)
+        return Artifact.from_bytes(content), len(content)
 
     def resolve(self, reference: Reference) -> Version:
         query = versions.select().where(versions.c.name == reference.name)
@@ -119,10 +128,10 @@ class Registry:
         return result
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
-        statement = insert(aliases).values(name=name, alias=alias, version=version)
+        row = {"name": name, "alias": alias, "version": version}
         try:
             with self._database.begin() as connection:
-                connection.execute(statement.on_conflict_do_update(set_={"version": version}))
+                upsert(connection, aliases, row, version=version)
         except sa.exc.IntegrityError as error:
             raise _not_found(Reference(name, version)) from error
 
@@ -142,20 +151,21 @@ class Registry:
                 else:
                     statement = statement.where(versions.c.version == version)
                 files = connection.execute(statement).scalars().all()
+                for file in files:
+                    self._files.discard(connection, model_path(file))
         except sa.exc.IntegrityError as error:
-            pins = [alias for alias, at in self.aliases_of([name])[name].items() if at == version]
+            pins = self.aliases_of([name])[name]
+            names = ", ".join(alias for alias in pins if version in (None, pins[alias]))
             raise ConflictError(
-                f"{name}@{version} has the alias {', '.join(pins)}. Move or delete that first.",
+                f"{Reference(name, version)} has the alias {names}. Move or delete that first.",
                 code="version_pinned",
             ) from error
         if not files:
             raise _not_found(Reference(name, version))
-        for file in files:
-            self.files.delete(file)
+        self._files.sweep()
 
 
 def _not_found(reference: Reference) -> NotFoundError:
-    suffix = reference.alias if reference.version is None else reference.version
-    text = reference.name if suffix is None else f"{reference.name}@{suffix}"
+    text = str(reference)
     message = f"There is no model {text!r}. GET /models lists those that exist."
     return NotFoundError(message, {"model": text}, code="model_not_found")

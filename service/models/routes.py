@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
+from service.access.guard import needs
 from service.errors import field_error
 from service.models import metadata
 from service.models.cache import ModelCache
@@ -67,7 +68,7 @@ async def describe_model(ref: ReferenceText, registry: RegistryDep, models: Mode
     )
 
 
-@router.get("/{ref}/support-vectors", response_model=SupportVectors)
+@router.get("/{ref}/support-vectors", response_model=SupportVectors, dependencies=needs("train"))
 async def list_support_vectors(
     ref: ReferenceText,
     models: ModelsDep,
@@ -79,7 +80,7 @@ async def list_support_vectors(
     return await model_response(lambda: metadata.support_vectors(loaded.artifact, offset, limit))
 
 
-@router.put("/{name}/aliases/{alias}")
+@router.put("/{name}/aliases/{alias}", dependencies=needs("admin"))
 async def set_alias(
     name: NameText, alias: AliasText, target: AliasTarget, registry: RegistryDep, models: ModelsDep
 ) -> dict[str, str | int]:
@@ -89,7 +90,7 @@ async def set_alias(
     return {"name": name, "alias": alias, "version": target.version}
 
 
-@router.delete("/{name}/aliases/{alias}", status_code=204)
+@router.delete("/{name}/aliases/{alias}", status_code=204, dependencies=needs("admin"))
 async def delete_alias(
     name: NameText, alias: AliasText, registry: RegistryDep, models: ModelsDep
 ) -> None:
@@ -97,7 +98,7 @@ async def delete_alias(
     models.forget()
 
 
-@router.delete("/{ref}", status_code=204)
+@router.delete("/{ref}", status_code=204, dependencies=needs("admin"))
 async def delete_model(
     ref: ReferenceText,
     registry: RegistryDep,

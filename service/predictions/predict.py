@@ -7,13 +7,26 @@ import numpy as np
 
 from service.errors import InvalidError, field_error
 from service.models.artifact import Artifact
+from service.predictions.explanations import DEFAULT_TOP, explain
 from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.model import flat_if_single, inlier_signs
 
-Output = Literal["scores", "probabilities", "distances"]
+Output = Literal["scores", "probabilities", "distances", "explanations"]
+
+_QUICK_NANOSECONDS = 1_000_000
+_NANOSECONDS_PER_NUMBER = 30
 
 
-def predict(artifact: Artifact, X: Matrix, outputs: Collection[Output] = ()) -> dict[str, Any]:
+def is_quick(artifact: Artifact, n_rows: int) -> bool:
+    """Whether to predict on the event loop, since handing over to a thread would cost more."""
+    model = artifact.model
+    row_cost = model.nanoseconds_per_row + _NANOSECONDS_PER_NUMBER * model.n_features
+    return n_rows * row_cost < _QUICK_NANOSECONDS
+
+
+def predict(
+    artifact: Artifact, X: Matrix, outputs: Collection[Output] = (), top: int = DEFAULT_TOP
+) -> dict[str, Any]:
     """`predictions` and each of `outputs`, as lists or arrays with an entry for each row."""
     model = artifact.model
     if "probabilities" in outputs and model.sigmoids is None:
@@ -41,6 +54,8 @@ def predict(artifact: Artifact, X: Matrix, outputs: Collection[Output] = ()) -> 
             result["distances"] = flat_if_single(model.distances_of(scores))
         except ValueError as error:
             raise field_error("outputs", str(error)) from error
+    if "explanations" in outputs:
+        result["explanations"] = explain(artifact, X, scores, top)
     return result
 
 

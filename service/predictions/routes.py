@@ -7,22 +7,21 @@ from typing import IO, Annotated, Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
 
+from service.access.guard import require
 from service.datasets.header import ReadOptions
 from service.datasets.reading import read_file
 from service.errors import field_error
+from service.json_bytes import json_bytes
 from service.models.cache import LoadedModel
 from service.predictions import rows
 from service.predictions.csv_output import to_csv
-from service.predictions.predict import Output, predict
+from service.predictions.explanations import DEFAULT_TOP, Explanation
+from service.predictions.predict import Output, is_quick, predict
 from service.web import bodies
+from service.web.counting import count_rows
 from service.web.openapi import request_body
-from service.web.responses import json_bytes
 
 router = APIRouter(tags=["predictions"])
-
-# Less work than this is done on the event loop, as handing it to a thread would cost more.
-_INLINE_NANOSECONDS = 1_000_000
-_NANOSECONDS_PER_NUMBER = 30
 
 
 def _split_names(outputs: Any) -> Any:
@@ -34,6 +33,7 @@ class PredictionRequest(ReadOptions):
     X: SkipValidation[list[list[Any]] | None] = None
     records: SkipValidation[list[dict[str, Any]] | None] = None
     outputs: Annotated[tuple[Output, ...], BeforeValidator(_split_names)] = ()
+    top: int = Field(DEFAULT_TOP, ge=0, le=1000, description="Training rows in an explanation.")
 
 
 class Predictions(BaseModel):
@@ -43,6 +43,7 @@ class Predictions(BaseModel):
     scores: list[float] | list[list[float]] | None = None
     probabilities: list[list[float]] | None = None
     distances: list[float] | list[list[float]] | None = None
+    explanations: list[Explanation] | list[list[Explanation]] | None = None
     warnings: list[str] | None = None
 
 
@@ -56,20 +57,29 @@ _EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
 )
 async def post_predict(request: Request) -> Response:
     """Predict for rows given as `X`, as `records` or as a file. `Accept: text/csv` gives CSV."""
+    fields, file = await bodies.fields_and_file(request)
     try:
-        fields, file = await bodies.fields_and_file(request)
         asked = bodies.validate(PredictionRequest, fields)
         if (file is None) + (asked.X is None) + (asked.records is None) != 2:
             raise field_error("X", "send the rows in one way: as X, as records, or as a file.")
+        if explains := "explanations" in asked.outputs:
+            require(request, "train", "An explanation shows training rows, so it")
+            if _wants_csv(request):
+                raise field_error("outputs", "explanations do not fit in CSV; ask for JSON.")
+        elif "top" in fields:
+            raise field_error("top", "it applies only to explanations.")
         loaded = await request.app.state.models.get(asked.model)
-        model = loaded.artifact.model
-        row_cost = model.nanoseconds_per_row + _NANOSECONDS_PER_NUMBER * model.n_features
         given = asked.X or asked.records
-        if isinstance(given, list) and len(given) * row_cost < _INLINE_NANOSECONDS:
+        if isinstance(given, list) and not explains and is_quick(loaded.artifact, len(given)):
             return _answer(request, asked, file, loaded)
         return await asyncio.to_thread(_answer, request, asked, file, loaded)
     finally:
-        await request.close()
+        if file is not None:
+            await request.close()
+
+
+def _wants_csv(request: Request) -> bool:
+    return b"text/csv" in bodies.header(request, b"accept")
 
 
 def _answer(
@@ -77,17 +87,17 @@ def _answer(
 ) -> Response:
     artifact, reference = loaded.artifact, loaded.version.reference
     if file is not None:
-        limit = request.app.state.settings.max_upload_bytes
         names = artifact.encoder.names if artifact.encoder else []
-        X, warnings = rows.from_file(artifact, read_file(file, limit, asked, names))
+        X, warnings = rows.from_file(artifact, read_file(file, asked, names))
     elif asked.X is not None:
         X, warnings = rows.from_lists(artifact, asked.X)
     else:
         X, warnings = rows.from_objects(artifact, asked.records)
-    result = {"model": reference} | predict(artifact, X, asked.outputs)
+    result = {"model": reference} | predict(artifact, X, asked.outputs, asked.top)
+    count_rows(loaded.version.name, X.shape[0])
     if warnings:
         result["warnings"] = warnings
-    if b"text/csv" in bodies.header(request, b"accept"):
+    if _wants_csv(request):
         # JSON in ASCII keeps users' text from breaking out of a header.
         headers = {"X-Model": reference} | (
             {"X-Warnings": json.dumps(warnings)} if warnings else {}

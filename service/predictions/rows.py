@@ -10,14 +10,16 @@ from service.datasets.dataset import stored_by_values
 from service.datasets.encoder import Encoder
 from service.datasets.features import Quantity
 from service.datasets.libsvm import LibsvmRows
-from service.datasets.table import Table, check_records
+from service.datasets.table import Column, Table, check_records
 from service.errors import InvalidError, cell_error, field_error, shown
 from service.models.artifact import Artifact
-from svm_engine.arrays import Matrix
+from svm_engine.arrays import FloatArray, Matrix, is_finite
 
 Rows = tuple[Matrix, list[str]]  # with warnings
 # Records are encoded straight into a dense array up to this size, and beyond it as a table.
 _MOST_DENSE_CELLS = 2**20
+# Up to this many rows, building columns costs more than it saves.
+_FEW_ROWS = 30
 
 
 def from_lists(artifact: Artifact, X: Any) -> Rows:
@@ -37,6 +39,32 @@ def from_lists(artifact: Artifact, X: Any) -> Rows:
                 code="feature_count_mismatch",
             )
     return from_objects(artifact, [dict(zip(names, row, strict=True)) for row in X])
+
+
+def from_array(artifact: Artifact, X: FloatArray) -> Rows:
+    """As `from_lists`. For a model of a table, NaN is a missing value."""
+    if (encoder := artifact.encoder) is None:
+        _check_width(artifact.model.n_features, X.shape[1])
+        if not is_finite(X):
+            row, column = np.argwhere(~np.isfinite(X))[0].tolist()
+            raise cell_error(row, column, f"{X[row, column]} is not a finite number.")
+        return X, []
+    _check_width(len(encoder.names), X.shape[1])
+    return from_columns(artifact, dict(zip(encoder.names, X.T, strict=True)))
+
+
+def from_columns(artifact: Artifact, arrays: dict[str, np.ndarray[Any, Any]]) -> Rows:
+    """Arrays of one length, of float64 or of objects."""
+    if len(next(iter(arrays.values()))) <= _FEW_ROWS:
+        cells = zip(*(array.tolist() for array in arrays.values()), strict=True)
+        return from_objects(artifact, [dict(zip(arrays, row, strict=True)) for row in cells])
+    columns = [
+        Column.of(name, array.tolist())
+        if array.dtype == object
+        else Column(name, np.arange(len(array)), array)
+        for name, array in arrays.items()
+    ]
+    return from_file(artifact, Table(columns))
 
 
 def from_objects(artifact: Artifact, records: Any) -> Rows:

@@ -14,6 +14,7 @@ from service.datasets.scaling import Scaling
 from service.errors import InvalidError
 from service.training.plan import Plan
 from service.training.resources import Resources
+from service.training.trace import Trace
 from service.training.tuning import tune
 from svm_engine.arrays import IndexArray, Matrix
 
@@ -30,6 +31,7 @@ class Pipeline:
     target_scaling: Scaling | None
     estimator: Any = None
     tuning: dict[str, Any] | None = None
+    convergence: list[dict[str, Any]] | None = None
 
     def features(self, rows: IndexArray) -> Matrix:
         return self.scaling.apply(encode(self.plan, self.encoder, rows, self.rows))
@@ -54,6 +56,7 @@ def encode(
 
 
 def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline:
+    """A fit to every row is the one that gets published, so its steps are recorded."""
     spec, y = plan.spec, plan.targets.values
     weights = None if plan.weights is None else plan.weights[rows]
     encoder = None if isinstance(plan.data, Dataset) else plan.data.learn_encoder(rows)
@@ -80,16 +83,26 @@ def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline
     if spec.tune:
         tuning = tune(plan, estimator, X, y, rows, unit, resources.part(0, _SEARCH_SHARE))
         resources = resources.part(_SEARCH_SHARE, 1)
-    _fit(estimator, X, y, weights, resources)
-    return replace(pipeline, estimator=estimator, tuning=tuning)
+    if len(rows) < plan.n_rows or plan.estimator == "Perceptron":
+        _fit(estimator, X, y, weights, resources)
+        return replace(pipeline, estimator=estimator, tuning=tuning)
+    trace = Trace(plan, X, encoder, scaling, resources.on_event)
+    _fit(estimator, X, y, weights, resources, observe=trace.observe)
+    return replace(pipeline, estimator=estimator, tuning=tuning, convergence=trace.convergence())
 
 
-def _fit(estimator: Any, X: Matrix, y: Any, weights: Any, resources: Resources) -> None:
+def _fit(
+    estimator: Any, X: Matrix, y: Any, weights: Any, resources: Resources, **options: Any
+) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         try:
             estimator.fit(
-                X, y, weights, progress=lambda report: resources.on_progress(report.fraction)
+                X,
+                y,
+                weights,
+                progress=lambda report: resources.on_progress(report.fraction),
+                **options,
             )
         except ConvergenceWarning as warning:
             raise InvalidError(str(warning), code="not_converged") from warning

@@ -10,11 +10,11 @@ from service.datasets.dataset import Dataset, stored_by_values
 from service.datasets.selection import LabelledTable, Selection, select
 from service.datasets.table import Table
 from service.errors import field_error, shown
+from service.settings import limits
+from service.training.memory import check_memory
 from service.training.spec import TrainingSpec
 from service.training.targets import Targets, encode_targets
 from svm_engine.arrays import FloatArray, IndexArray, to_dense
-
-MOST_GRID_POINTS = 10_000
 
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
@@ -53,6 +53,7 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     rows = np.arange(n_read) if isinstance(data, Dataset) else data.rows
     targets = encode_targets(data.y, len(rows), spec.task)
     estimator = _choose_estimator(spec, targets)
+    check_memory(spec, data, targets)
     description, applicable = _ESTIMATORS[estimator]
     given = spec.model_fields_set - ({"probability"} if not spec.probability else set())
     for name in sorted((given & _OPTIONAL) - applicable):
@@ -126,8 +127,8 @@ def _check_tuning(spec: TrainingSpec, targets: Targets, applicable: set[str]) ->
             raise field_error("tune", f"{name} does not apply here, or is also given as a setting.")
         if (name != "epsilon" and min(values) == 0) or (name == "nu" and max(values) > 1):
             raise field_error("tune", f"{name} has a value outside its range.")
-    if math.prod(map(len, grid.values())) > MOST_GRID_POINTS:
-        raise field_error("tune", f"the grid has more than {MOST_GRID_POINTS:,} points.")
+    if math.prod(map(len, grid.values())) > (most := limits().max_grid_points):
+        raise field_error("tune", f"the grid has more than {most:,} points.")
     return tunable
 
 
@@ -137,6 +138,8 @@ def _choose_estimator(spec: TrainingSpec, targets: Targets) -> str:
             raise field_error(
                 "algorithm", f"the perceptron classifies; the task is {targets.task}."
             )
+        if spec.trace:
+            raise field_error("trace", "it does not apply to the perceptron.")
         return "Perceptron"
     if targets.task == "novelty":
         return "OneClassSVM"

@@ -115,6 +115,7 @@ class TrainingSpec(Selection, ReadOptions):
     metric: Metric | None = Field(None, description="What tuning goes by: accuracy or r2 if unset.")
     evaluate: bool = Field(True, description="Report metrics on held-out rows.")
     compare: bool = Field(False, description="Report other kinds of model on the same rows.")
+    trace: bool = Field(False, description="Add the solver's steps to the job's events.")
     seed: Annotated[int, Field(ge=0, lt=2**32), _NotBoolean] = 0
     time_limit: Positive | None = Field(None, description="Seconds.")
 

@@ -8,10 +8,10 @@ import numpy as np
 from service.datasets.arrays import number_problem
 from service.errors import InvalidError, field_error, shown
 from service.models.artifact import Task
+from service.settings import limits
 from svm_engine.arrays import RealArray
 
 MOST_AUTOMATIC_CLASSES = 30
-MOST_CLASSES = 1000
 
 _KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
 
@@ -44,10 +44,10 @@ def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
             f"Every row has the class {shown(y[0])}; classification needs at least two classes."
         )
         raise InvalidError(message, {"field": "y"}, code="one_class")
-    if len(distinct) > MOST_CLASSES:
+    if len(distinct) > (most := limits().max_classes):
         raise InvalidError(
             f"The target has {len(distinct):,} distinct values, and the limit is "
-            f"{MOST_CLASSES:,} classes. If it is a quantity, use task 'regression'.",
+            f"{most:,} classes. If it is a quantity, use task 'regression'.",
             {"field": "y"},
             code="too_many_classes",
         )

@@ -86,6 +86,7 @@ def _notes(pipeline: Pipeline) -> dict[str, Any]:
         "kkt_gap": estimator.kkt_gap_ if is_svm else None,
         "objective": np.atleast_1d(estimator.objective_).tolist() if is_svm else None,
         "tuning": pipeline.tuning,
+        "convergence": pipeline.convergence,
         "support_rows": plan.row_numbers[support],
         "support_targets": None if y is None else y[support],
         "sample": sample,

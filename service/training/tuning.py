@@ -1,22 +1,17 @@
 """Searching for C, gamma and epsilon within a time limit."""
 
-import math
 import time
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
+from service.training.batches import Point, Score, SearchData, score_here
 from service.training.folds import deal_folds
 from service.training.plan import Plan
 from service.training.resources import Resources
-from svm_engine import Progress, SVMSearchCV
 from svm_engine.arrays import IndexArray, Matrix
 from svm_engine.kernels.kernel import resolve_gamma
-
-Point = dict[str, float]
 
 _SCORING = {"rmse": "neg_root_mean_squared_error", "mae": "neg_mean_absolute_error"}
 # Multiples of each setting's default. The default comes first, in case time runs out.
@@ -26,6 +21,9 @@ _REACH = {"C": (4**-5, 4**6), "gamma": (4**-6, 4**4), "epsilon": (4**-2, 4)}
 _MOST_WIDENINGS = 6
 # The default search of more rows than this looks at a sample of this many.
 _MOST_ROWS = 10_000
+# Points of a batch share their kernel values, and different batches can go to different workers.
+_MOST_POINTS_PER_BATCH = 12
+_SECONDS_WORTH_SPREADING = 2.0
 
 
 class _OutOfTimeError(Exception):
@@ -39,50 +37,51 @@ class _Search:
         self, plan: Plan, estimator: Any, X: Matrix, y: Any, rows: IndexArray, resources: Resources
     ) -> None:
         self.metric = plan.spec.metric or ("accuracy" if plan.targets.classes else "r2")
-        self.scores: dict[tuple[tuple[str, float], ...], tuple[float, float]] = {}
+        self.scores: dict[tuple[tuple[str, float], ...], Score] = {}
         self.folds = deal_folds(plan.targets, rows, plan.weights, plan.spec.seed)
-        self._estimator, self._data = clone(estimator), (X, y)
-        if plan.targets.classes:
-            self._estimator.set_params(probability=False)
-        self._weights = None if plan.weights is None else plan.weights[rows]
+        parameters = estimator.get_params() | (
+            {"probability": False} if plan.targets.classes else {}
+        )
+        weights = None if plan.weights is None else plan.weights[rows]
+        scoring = _SCORING.get(self.metric, self.metric)
+        self._data = SearchData(plan.estimator, parameters, X, y, weights, self.folds, scoring)
         self._resources, self._deadline = resources, time.monotonic() + resources.seconds
+        self._seconds_per_point = 0.0
 
     def run(self, grid: dict[str, list[float]]) -> None:
         """Score new points a kernel at a time, so that little is lost to the deadline."""
         points = [p for p in ParameterGrid(grid) if tuple(sorted(p.items())) not in self.scores]
-        batches = [
+        kernels = [
             [p for p in points if p.get("gamma") == gamma] for gamma in grid.get("gamma", [None])
         ]
         if not self.scores:
-            batches.insert(0, [batches[0].pop(0)])
-        for batch in filter(None, batches):
-            candidates = [{name: [value] for name, value in point.items()} for point in batch]
-            scoring = _SCORING.get(self.metric, self.metric)
-            search = SVMSearchCV(
-                self._estimator, candidates, scoring=scoring, cv=self.folds, refit=False
-            )
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    search.fit(*self._data, sample_weight=self._weights, progress=self._report)
-                results = zip(
-                    *(search.cv_results_[f"{k}_test_score"].tolist() for k in ("mean", "std")),
-                    strict=True,
-                )
-            except ValueError:  # no point of the batch could be fitted
-                results = zip([math.nan] * len(batch), [math.nan] * len(batch), strict=True)
-            self.scores |= {
-                tuple(sorted(p.items())): r for p, r in zip(batch, results, strict=True)
-            }
+            started = time.monotonic()
+            self._score([[kernels[0].pop(0)]], is_long=False)
+            self._seconds_per_point = time.monotonic() - started
+        size = _MOST_POINTS_PER_BATCH
+        batches = [same[at : at + size] for same in kernels for at in range(0, len(same), size)]
+        self._score(batches, len(points) * self._seconds_per_point > _SECONDS_WORTH_SPREADING)
 
-    def _report(self, _: Progress) -> None:
-        self._resources.on_progress(len(self.scores) / (len(self.scores) + 10))
-        if time.monotonic() > self._deadline:
-            raise _OutOfTimeError
+    def _score(self, batches: list[list[Point]], is_long: bool) -> None:
+        done: dict[int, list[Score]] = {}
+
+        def report() -> None:
+            count = len(self.scores) + sum(map(len, done.values()))
+            self._resources.on_progress(count / (count + 10))
+            if time.monotonic() > self._deadline:
+                raise _OutOfTimeError
+
+        try:
+            (self._resources.spread if is_long else score_here)(self._data, batches, done, report)
+        finally:
+            for index in sorted(done):  # whichever came first, since order breaks ties
+                keys = (tuple(sorted(point.items())) for point in batches[index])
+                self.scores |= zip(keys, done[index], strict=True)
 
     def best(self) -> Point:
         """Among equal scores the earliest wins, which keeps to the defaults and off the edges."""
-        scored = [point for point, (mean, _) in self.scores.items() if not math.isnan(mean)]
-        return dict(max(scored, key=lambda point: round(self.scores[point][0], 12), default=()))
+        means = {point: mean for point, (mean, _) in self.scores.items() if mean is not None}
+        return dict(max(means, key=lambda point: round(means[point], 12), default=()))
 
 
 def tune(
@@ -122,7 +121,7 @@ def tune(
         settings = {
             name: value * unit if name == "epsilon" else value for name, value in point.items()
         }
-        if math.isnan(mean):
+        if mean is None or spread is None:
             return settings | {"score": None, "std": None}
         return settings | {"score": mean * factor, "std": spread * abs(factor)}
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-import sqlalchemy as sa
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
@@ -13,22 +12,18 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service import errors
+from service.database.connection import OUTAGES, outage_cause
 from service.errors import ServiceError, shown
-from service.web.responses import json_bytes
+from service.json_bytes import json_bytes
+from service.logs import log_failure
 
 log = logging.getLogger(__name__)
 
-_STATUSES = {
-    errors.MalformedError: 400,
-    errors.UnauthorizedError: 401,
-    errors.ForbiddenError: 403,
-    errors.NotFoundError: 404,
-    errors.ConflictError: 409,
-    errors.TooLargeError: 413,
-    errors.InvalidError: 422,
-    errors.UnavailableError: 503,
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "5"},
+    503: {"Retry-After": "1"},
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _HTTP_CODES = {404: "not_found", 405: "method_not_allowed"}
 _MOST_FIELDS_NAMED = 10
 
@@ -54,15 +49,14 @@ class FlatErrors:
 
 def error_response(exception: Exception) -> Response:
     if isinstance(exception, HTTPException):
-        if isinstance(
-            exception.__cause__, ServiceError
-        ):  # FastAPI wraps errors from reading a body
+        # FastAPI wraps errors from reading a body.
+        if isinstance(exception.__cause__, ServiceError):
             return error_response(exception.__cause__)
         status, headers = exception.status_code, exception.headers
         error = ServiceError(exception.detail, code=_HTTP_CODES.get(status, "malformed_request"))
     else:
         error = _translate(exception)
-        status = _STATUSES.get(type(error), 500)
+        status = errors.STATUSES.get(type(error), 500)
         headers = _HEADERS.get(status)
     body = {"error": error.message, "code": error.code, "details": error.details}
     return Response(json_bytes(body), status, headers, "application/json")
@@ -78,15 +72,16 @@ def _translate(exception: Exception) -> ServiceError:
             )
         case ClientDisconnect():
             return errors.MalformedError("The connection closed before the body ended.")
-        case sa.exc.OperationalError():
-            log.warning("The database is unavailable: %s", exception.orig)
-            return errors.UnavailableError(f"The database is unavailable: {exception.orig}.")
+        case _ if isinstance(exception, OUTAGES):
+            message = f"The database is unavailable: {outage_cause(exception)}"
+            log.warning(message)
+            return errors.UnavailableError(message)
+        case MemoryError():
+            return errors.TooLargeError("The request needs more memory than the server has.")
         case OSError():
             log.warning("Storage failed: %s", exception)
-            return errors.UnavailableError(
-                f"Storage failed: {exception.strerror}.", code="storage_failed"
-            )
-    log.error("A request failed unexpectedly", exc_info=exception)
+            return errors.storage_error(exception)
+    log_failure(log, "A request failed unexpectedly", exception)
     return ServiceError("The server failed unexpectedly; see its log.", code="internal_error")
 
 

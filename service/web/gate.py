@@ -1,20 +1,20 @@
 """What every request passes first: the check of its key, and the limit on its body."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Sequence
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.auth import Access
+from service.access.guard import Guard
 from service.errors import TooLargeError
-from service.settings import MEGABYTE, Settings
+from service.settings import MEGABYTE, limits
 from service.web.bodies import is_multipart
 from service.web.errors import error_response
 
-Endpoint = Callable[[Request], Awaitable[Response]]
-
-_OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
+OPEN_PATHS = frozenset(
+    {"/", "/healthz", "/readyz", "/docs", "/openapi.json", "/v2/health/live", "/v2/health/ready"}
+)
 
 
 class Gate:
@@ -24,51 +24,56 @@ class Gate:
     and routing take longer than scoring a row.
     """
 
-    def __init__(
-        self, app: ASGIApp, settings: Settings, access: Access, shortcuts: Mapping[str, Endpoint]
-    ) -> None:
-        self._app, self._settings, self._access, self._shortcuts = app, settings, access, shortcuts
+    def __init__(self, app: ASGIApp, guard: Guard, shortcuts: Sequence[BaseRoute]) -> None:
+        self._app, self._guard = app, guard
+        self._shortcuts = [r for r in shortcuts if isinstance(r, Route) and r.methods == {"POST"}]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
         try:
-            headers = dict(scope["headers"])
-            if scope["path"] not in _OPEN_PATHS:
-                self._access.check(headers, scope.get("client"))
-            receive = self._limited(receive, headers)
-            endpoint = self._shortcuts.get(scope["path"]) if scope["method"] == "POST" else None
-            if endpoint is None:
+            path, route = scope["path"], self._find_shortcut(scope)
+            if path not in OPEN_PATHS and not path.startswith("/static/"):
+                scope["granted"] = self._guard.admit(scope["header"], scope.get("client"))
+            receive = _limited(receive, scope["header"])
+            if route is None:
                 await self._app(scope, receive, send)
                 return
-            scope["app"] = self._app
-            response = await endpoint(Request(scope, receive))
+            response = await route.endpoint(Request(scope, receive))
         except Exception as error:
             response = error_response(error)
         await response(scope, receive, send)
 
-    def _limited(self, receive: Receive, headers: dict[bytes, bytes]) -> Receive:
-        is_upload = is_multipart(headers.get(b"content-type", b""))
-        megabytes = self._settings.max_upload_mb if is_upload else self._settings.max_json_mb
+    def _find_shortcut(self, scope: Scope) -> Route | None:
+        if scope["method"] == "POST":
+            for route in self._shortcuts:
+                if match := route.path_regex.fullmatch(scope["path"]):
+                    scope["app"], scope["route"] = self._app, route
+                    scope["path_params"], scope["is_prediction"] = match.groupdict(), True
+                    return route
+        return None
 
-        def check(size: int) -> None:
-            if size > megabytes * MEGABYTE:
-                advice = "" if is_upload else " A file may be larger."
-                raise TooLargeError(
-                    f"The body is larger than the limit of {megabytes:g} MB.{advice}"
-                )
 
-        if b"content-length" in headers:  # the server reads no more than this
-            check(int(headers[b"content-length"]))
-            return receive
-        received = 0
+def _limited(receive: Receive, headers: dict[bytes, bytes]) -> Receive:
+    is_upload = is_multipart(headers.get(b"content-type", b""))
+    if b"content-length" in headers:  # the server reads no more than this
+        _check_size(int(headers[b"content-length"]), is_upload)
+        return receive
+    received = 0
 
-        async def counting_receive() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            check(received)
-            return message
+    async def counting_receive() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        _check_size(received, is_upload)
+        return message
 
-        return counting_receive
+    return counting_receive
+
+
+def _check_size(size: int, is_upload: bool) -> None:
+    megabytes = limits().max_upload_mb if is_upload else limits().max_json_mb
+    if size > megabytes * MEGABYTE:
+        advice = "" if is_upload else " A file may be larger."
+        raise TooLargeError(f"The body is larger than the limit of {megabytes:g} MB.{advice}")

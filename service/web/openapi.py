@@ -14,6 +14,7 @@ def request_body(
     # Text fields with no default, or the page would send every default, applicable or not.
     fields = {
         name: {"type": "string", "default": "", "description": field.get("description", "")}
+        | ({"format": "binary"} if field.get("format") == "binary" else {})
         for name, field in as_json["properties"].items()
         if name not in ("X", "y", "records")
     }

@@ -1,19 +1,10 @@
-"""Writing JSON."""
+"""Replies that may be large."""
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
 
-import orjson
 from pydantic import BaseModel
 from starlette.responses import Response
-
-
-def json_bytes(content: Any) -> bytes:
-    """`content` may hold NumPy arrays."""
-    return orjson.dumps(
-        content, default=lambda array: array.tolist(), option=orjson.OPT_SERIALIZE_NUMPY
-    )
 
 
 async def model_response(build: Callable[[], BaseModel]) -> Response:

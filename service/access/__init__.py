@@ -1,0 +1,1 @@
+"""Keys, their scopes, and who may do what."""

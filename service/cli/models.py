@@ -1,0 +1,123 @@
+"""Commands that use, list, promote, export and import models."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli import console, remote
+from service.cli.console import AsJson
+from service.cli.remote import PANEL, DataFile, ModelName, OtherFields, Url, connected
+from service.cli.report import print_model
+from service.json_bytes import json_bytes
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=PANEL)
+def predict(
+    model: ModelName,
+    file: DataFile,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="In place of stdout.")] = None,
+    outputs: Annotated[
+        str, typer.Option(help="Such as scores,probabilities. explanations needs --json.")
+    ] = "",
+    others: OtherFields = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict for each row of a file, as CSV that is safe to open in a spreadsheet."""
+    fields = remote.parse_fields(others, taken=("model", "data", "outputs"))
+    with connected(url) as client:
+        if out and out.exists() and str(file) != "-" and out.samefile(file):
+            console.fail("--out names the input file, which would be lost.")
+        if as_json:
+            reply = client.predict_details(model, remote.source(file), outputs, **fields)
+            content, warnings = json_bytes(reply) + b"\n", reply.get("warnings", [])
+        else:
+            content, warnings = client.predict_csv(model, remote.source(file), outputs, **fields)
+        if out:
+            out.write_bytes(content)
+        else:
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+    for warning in warnings:
+        console.note(f"Warning: {warning}")
+
+
+@app.command(rich_help_panel=PANEL)
+def models(
+    model: Annotated[str | None, typer.Argument(help="Show name, name@3 or name@alias.")] = None,
+    versions: Annotated[
+        bool, typer.Option("--versions", help="List the model's versions.")
+    ] = False,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the models, or show one."""
+    with connected(url) as client:
+        if model is not None and not versions:
+            (console.print_json if as_json else print_model)(client.model(model))
+            return
+        found = client.models() if model is None else client.versions(model)
+    if as_json:
+        console.print_json(found)
+        return
+    rows = (
+        [
+            f"{entry['name']}@{entry['version']}",
+            entry["task"],
+            entry["n_support"],
+            " ".join(f"{alias}={version}" for alias, version in entry["aliases"].items()),
+            entry["created_at"][:19],
+        ]
+        for entry in found
+    )
+    console.print_table(["Model", "Task", "Support vectors", "Aliases", "Made (UTC)"], rows)
+
+
+@app.command(rich_help_panel=PANEL)
+def promote(
+    model: Annotated[str, typer.Argument(help="name@3")],
+    alias: Annotated[str, typer.Option(help="The alias to move.")] = "production",
+    url: Url = None,
+) -> None:
+    """Point an alias at a version, to release it or to roll back."""
+    name, _, version = model.partition("@")
+    if not version.isdecimal():
+        console.fail("Name the version to promote, as in name@3.")
+    with connected(url) as client:
+        client.promote(name, int(version), alias)
+    console.note(f"{name}@{alias} is now {model}.")
+
+
+@app.command(rich_help_panel=PANEL)
+def export(
+    model: ModelName,
+    format: Annotated[str, typer.Option(help="bundle, libsvm or onnx.")] = "bundle",
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Named after the model.")] = None,
+    url: Url = None,
+) -> None:
+    """Save a model for another server or tool, and print the file's name."""
+    with connected(url) as client:
+        name, content = client.export_model(model, format)
+        path = out or Path(Path(name).name)
+        with path.open("wb" if out else "xb") as file:  # it replaces only a file that was named
+            file.write(content)
+    if name.endswith(".libsvm.zip"):
+        console.note("This is a zip archive of the model and the range file that it needs.")
+    console.say(str(path))
+
+
+@app.command("import", rich_help_panel=PANEL)
+def import_model(
+    file: Annotated[Path, typer.Argument(help="A bundle or a LIBSVM model.")],
+    name: Annotated[str, typer.Option(help="It becomes this name's next version.")],
+    range: Annotated[Path | None, typer.Option(help="svm-scale's range file.")] = None,
+    n_features: Annotated[int | None, typer.Option(help="If the files use fewer.")] = None,
+    url: Url = None,
+) -> None:
+    """Add a model from a file, and print its version."""
+    with connected(url) as client:
+        console.say(client.import_model(name, remote.source(file), range, n_features))

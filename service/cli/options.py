@@ -1,0 +1,38 @@
+"""Settings, as the commands that run on the server take them."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from service.cli.console import fail
+from service.settings import Settings
+
+PANEL = "On the server"
+
+
+def setting(name: str, description: str) -> Any:
+    default = str(Settings.model_fields[name].default)
+    return typer.Option(help=description, envvar=f"SVM_{name.upper()}", show_default=default)
+
+
+DataDir = Annotated[Path | None, setting("data_dir", "Where models, jobs and uploads are kept.")]
+
+
+def settle(**options: Any) -> Settings:
+    """Options go into the environment, so that child processes share them."""
+    for name, value in options.items():
+        if value is not None:
+            os.environ[f"SVM_{name.upper()}"] = str(value)
+    try:
+        settings = Settings()
+        settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
+    except ValidationError as error:
+        fail("; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors()))
+    except OSError as error:
+        fail(f"data_dir: {error}")
+    if not os.access(settings.data_dir, os.W_OK):
+        fail(f"data_dir: {settings.data_dir} is not writable.")
+    return settings

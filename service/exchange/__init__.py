@@ -1,0 +1,1 @@
+"""Taking models to other servers and tools, and bringing them in."""

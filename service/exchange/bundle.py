@@ -1,0 +1,255 @@
+"""Our own format: an artifact's plain data, packed without pickle.
+
+Compiled scoring checks no bounds, so every array of a bundle is checked before it is used.
+"""
+
+import io
+import zipfile
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
+
+from service.datasets.dataset import check_width
+from service.exchange.refusal import cannot_import
+from service.json_bytes import json_bytes
+from service.models.artifact import FORMAT_VERSION, Artifact, Task
+from service.settings import limits
+from service.storage.packing import pack, unpack
+from svm_engine.multiclass import REST, class_pairs
+
+
+def export_bundle(artifact: Artifact) -> bytes:
+    pack(artifact.to_plain(), file := io.BytesIO(), zipfile.ZIP_DEFLATED)
+    return file.getvalue()
+
+
+def import_bundle(archive: zipfile.ZipFile) -> Artifact:
+    try:
+        plain = unpack(archive)
+        if isinstance(version := plain["format_version"], int) and version > FORMAT_VERSION:
+            raise cannot_import("a newer svm-service wrote the bundle; upgrade this one")
+        return Artifact.from_plain(_Bundle.model_validate(plain).model_dump())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"][:3]))[:100] or "its parts"
+        raise cannot_import(f"the bundle is damaged at {place}: {fault['msg']}") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise cannot_import(f"the bundle is damaged: {str(error)[:100]}") from error
+
+
+def _require(condition: Any, what: str) -> None:
+    if not condition:
+        raise ValueError(f"{what} does not fit the model")
+
+
+def _as(dtype: Any) -> BeforeValidator:
+    def convert(array: Any) -> Any:
+        if not (isinstance(array, np.ndarray) and np.can_cast(array.dtype, dtype)):
+            raise ValueError(f"should be an array of {np.dtype(dtype)}")
+        if not np.isfinite(array).all():
+            raise ValueError("should be finite")
+        return np.ascontiguousarray(array, dtype)
+
+    return BeforeValidator(convert)
+
+
+_Floats = Annotated[Any, _as(np.float64)]
+_Integers = Annotated[Any, _as(np.int64)]
+_Count = Annotated[int, Field(ge=0, lt=2**40)]
+_Positive = Annotated[float, Field(gt=0)]
+_Label = Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | StrictFloat
+
+
+def _are_below(indices: Any, end: float) -> bool:
+    return bool(((indices >= 0) & (indices < end)).all())
+
+
+class _Part(BaseModel, extra="forbid", allow_inf_nan=False):
+    pass
+
+
+class _Sparse(_Part):
+    data: _Floats
+    indices: _Integers
+    indptr: _Integers
+    shape: tuple[_Count, _Count]
+
+    @model_validator(mode="after")
+    def _is_canonical(self) -> Self:
+        starts, (n_rows, width) = self.indptr, self.shape
+        _require(starts.shape == (n_rows + 1,) and starts[0] == 0, "indptr")
+        _require(self.data.shape == self.indices.shape == (starts[-1],), "data")
+        _require(_are_below(starts, len(self.data) + 1) and (np.diff(starts) >= 0).all(), "indptr")
+        falls = np.flatnonzero(np.diff(self.indices) <= 0) + 1
+        _require(_are_below(self.indices, width) and np.isin(falls, starts).all(), "indices")
+        return self
+
+
+_Matrix = Annotated[_Sparse | _Floats, Field(union_mode="left_to_right")]
+
+
+class _Kernel(_Part):
+    type: Literal["linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"]
+    gamma: float = Field(ge=0)
+    degree: int = Field(ge=0, le=100)
+    coef0: float
+
+
+class _Model(_Part):
+    kernel: _Kernel
+    support: _Integers
+    support_vectors: _Matrix
+    coefficients: _Sparse
+    intercepts: _Floats
+    squared_norms: _Floats
+    n_features: int = Field(ge=1)
+    tol: _Positive
+    pairs: _Integers | None
+    sigmoids: _Floats | None
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        check_width(self.n_features)
+        (n_functions, n), is_precomputed = (
+            self.coefficients.shape,
+            self.kernel.type == "precomputed",
+        )
+        _require(self.support.shape == (n,), "support")
+        _require(_are_below(self.support, self.n_features if is_precomputed else np.inf), "support")
+        width = 0 if is_precomputed else self.n_features
+        _require(self.support_vectors.shape == (n, width), "support_vectors")
+        _require(self.intercepts.shape == self.squared_norms.shape == (n_functions,), "intercepts")
+        if self.sigmoids is not None:
+            _require(self.pairs is not None and self.sigmoids.shape == (n_functions, 2), "sigmoids")
+        _require(n_functions == (1 if self.pairs is None else len(self.pairs)), "pairs")
+        return self
+
+
+class _Quantity(_Part):
+    name: str
+    kind: Literal["number", "date", "date_dmy", "date_mdy"]
+    fill: float
+
+
+class _Category(_Part):
+    name: str
+    kind: Literal["category"]
+    levels: list[str]
+
+
+class _Text(_Part):
+    name: str
+    kind: Literal["text"]
+    words: list[str]
+    rarities: list[Annotated[float, Field(ge=1, le=100)]]
+
+    @model_validator(mode="after")
+    def _has_a_rarity_for_each_word(self) -> Self:
+        _require(len(self.words) == len(self.rarities), "rarities")
+        return self
+
+
+class _Encoder(_Part):
+    features: list[Annotated[_Quantity | _Category | _Text, Field(discriminator="kind")]]
+    unnamed_layout: tuple[Annotated[int, Field(ge=1, le=10**7)], _Count | None] | None
+
+
+class _Scaling(_Part):
+    offset: _Floats
+    scale: _Floats
+
+    def fits(self, width: int) -> bool:
+        return bool(self.offset.shape == self.scale.shape == (width,) and self.scale.all())
+
+
+class _Sample(_Part):
+    rows: _Integers
+    X: _Matrix
+    y: Any
+
+
+class _Curve(_Part):
+    function: _Count
+    steps: list[_Count]
+    gaps: list[float]
+
+
+class _Tuning(_Part):
+    metric: str
+    n_rows: int
+    complete: bool
+    best: dict[str, float | None] | None
+    table: list[dict[str, float | None]]
+
+
+class _Notes(_Part):
+    algorithm: Literal["svm", "perceptron"]
+    settings: dict[str, JsonValue]
+    scale: str
+    n_rows: _Count | None
+    left_out: dict[str, str]
+    kkt_gap: float | None
+    objective: list[float] | None
+    metrics: dict[str, JsonValue] | None
+    tuning: _Tuning | None
+    convergence: list[_Curve] | None
+    support_rows: _Integers
+    support_targets: Any
+    sample: _Sample | None
+
+
+class _Bundle(_Part):
+    format_version: Literal[2]
+    task: Task
+    model: _Model
+    classes: list[StrictStr] | list[StrictBool] | list[_Label] | None
+    encoder: _Encoder | None
+    scaling: _Scaling
+    target_scaling: _Scaling | None
+    index_base: Literal[0, 1] | None
+    notes: _Notes
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        model, notes, target = self.model, self.notes, self.target_scaling
+        json_bytes([self.classes, notes.settings, notes.metrics])  # raises if replies could not
+        _require(self.scaling.fits(model.n_features), "scaling")
+        _require(target.fits(1) if target else self.task != "regression", "target_scaling")
+        is_classifier = self.task == "classification"
+        _require(is_classifier == (self.classes is not None) == (model.pairs is not None), "task")
+        if self.classes is not None:
+            _require(2 <= len(self.classes) <= limits().max_classes, "classes")
+            strategy = "ovr" if (np.asarray(model.pairs) == REST).any() else "ovo"
+            expected = class_pairs(len(self.classes), 2**40, strategy)
+            _require(np.array_equal(np.asarray(model.pairs), expected), "pairs")
+        if self.encoder:
+            parts = (vars(feature) for feature in self.encoder.features)
+            width = sum(len(part.get("levels", part.get("words", "."))) for part in parts)
+            _require(width == model.n_features, "encoder")
+        _require(notes.support_rows.shape == model.support.shape, "support_rows")
+        self._check_targets(notes.support_targets, len(model.support))
+        if sample := notes.sample:
+            n_rows = len(sample.rows)
+            _require(sample.rows.ndim == 1 and 0 < n_rows <= 2000, "sample")
+            _require(sample.X.shape == (n_rows, model.n_features), "sample")
+            self._check_targets(sample.y, n_rows)
+        return self
+
+    def _check_targets(self, y: Any, n_rows: int) -> None:
+        if y is not None or self.classes:
+            _require(isinstance(y, np.ndarray) and y.shape == (n_rows,), "a list of targets")
+            _require(np.isfinite(y).all(), "a list of targets")
+        if self.classes:
+            _require(y.dtype.kind == "i" and _are_below(y, len(self.classes)), "a list of targets")

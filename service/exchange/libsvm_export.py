@@ -1,0 +1,88 @@
+"""Writing LIBSVM's model file, and svm-scale's range file."""
+
+import numpy as np
+from scipy import sparse
+
+from service.errors import shown
+from service.exchange.refusal import cannot_export, require_plain_numbers
+from service.models.artifact import Artifact
+from svm_engine.arrays import FloatArray, IndexArray, to_dense
+from svm_engine.multiclass import REST, libsvm_layout
+
+# Ours, and LIBSVM's name with the parameters that its file lists.
+KERNELS = {
+    "linear": ("linear", ()),
+    "poly": ("polynomial", ("degree", "gamma", "coef0")),
+    "rbf": ("rbf", ("gamma",)),
+    "sigmoid": ("sigmoid", ("gamma", "coef0")),
+}
+_FORMAT = "A LIBSVM file"
+
+Header = dict[str, list[object]]
+
+
+def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
+    """The model's text, and the range file's if the features are scaled."""
+    require_plain_numbers(artifact, _FORMAT)
+    model, first_index = artifact.model, 1 if artifact.index_base is None else artifact.index_base
+    kernel_name, parameters = KERNELS[artifact.kernel.type]
+    kind = {"classification": "c_svc", "regression": "epsilon_svr", "novelty": "one_class"}
+    header: Header = {"svm_type": [kind[artifact.task]], "kernel_type": [kernel_name]}
+    header |= {name: [getattr(artifact.kernel, name)] for name in parameters}
+    header |= {
+        "nr_class": [len(artifact.classes) if artifact.classes else 2],
+        "total_sv": [len(model.support)],
+    }
+    intercepts, order = model.intercepts, np.arange(len(model.support))
+    if artifact.classes:
+        by_class, coefficients, order = _describe_classes(artifact)
+    else:
+        by_class, coefficients = {}, to_dense(model.coefficients)
+    if target := artifact.target_scaling:  # so that svm-predict answers in the target's units
+        coefficients, intercepts = coefficients * target.scale, target.undo(intercepts)
+    header |= {"rho": (-intercepts).tolist()} | by_class
+
+    lines = [" ".join(map(str, [name, *values])) for name, values in header.items()] + ["SV"]
+    vectors = sparse.csr_array(model.support_vectors)
+    for vector in order.tolist():
+        stored = slice(vectors.indptr[vector], vectors.indptr[vector + 1])
+        indices, values = (vectors.indices[stored] + first_index).tolist(), vectors.data[stored]
+        cells = map("{}:{}".format, indices, values.tolist())
+        lines.append(" ".join([*map(str, coefficients[:, vector].tolist()), *cells]))
+    return "\n".join(lines) + "\n", _range_file(artifact, first_index)
+
+
+def _describe_classes(artifact: Artifact) -> tuple[Header, FloatArray, IndexArray]:
+    """The header's lines, the coefficients, and the order of the support vectors."""
+    model, classes, own = artifact.model, artifact.classes or [], artifact.notes["support_targets"]
+    assert model.pairs is not None
+    if model.pairs[0, 1] == REST:
+        raise cannot_export(_FORMAT, "it has a function for each pair of classes, not one-vs-rest")
+    for label in classes:
+        if isinstance(label, str | bool) or label != int(label) or abs(label) >= 2**31:
+            raise cannot_export(
+                _FORMAT, f"its labels are 32-bit integers, and {shown(label)} is not"
+            )
+    coefficients, labels = libsvm_layout(model.coefficients, model.pairs, own), classes
+    if len(classes) == 2:  # LIBSVM lists the positive class first
+        coefficients, labels, own = to_dense(model.coefficients), classes[::-1], 1 - own
+    header: Header = {"label": [int(label) for label in labels]}
+    if model.sigmoids is not None:
+        header["probA"], header["probB"] = (-model.sigmoids).T.tolist()
+    header["nr_sv"] = np.bincount(own, minlength=len(classes)).tolist()
+    return header, coefficients, np.argsort(own, kind="stable")
+
+
+def _range_file(artifact: Artifact, first_index: int) -> str | None:
+    """svm-scale maps each range to [-1, 1], and lets other values fall outside."""
+    scaling = artifact.scaling
+    if scaling.is_identity:
+        return None
+    if first_index == 0:
+        raise cannot_export(_FORMAT, "svm-scale needs indices from 1, and these start at 0")
+    lows, highs = (
+        (scaling.offset - scaling.scale).tolist(),
+        (scaling.offset + scaling.scale).tolist(),
+    )
+    ranges = map("{} {} {}\n".format, range(1, len(lows) + 1), lows, highs)
+    return "x\n-1 1\n" + "".join(ranges)

@@ -1,0 +1,86 @@
+// A form made from a model's columns, and the answer with its reasons.
+
+import { call } from "./api.js";
+import { el, figure, fill, form, percent, select, warnings } from "./dom.js";
+
+const MOST_FIELDS = 100;
+const MOST_BARS = 5;
+
+export function predictionForm(model) {
+  const { columns } = model.preprocessing;
+  const answer = el("div.stack", { role: "status" });
+  const inputs = model.features.length > MOST_FIELDS ? null : model.features.map((_, at) => control(columns?.[at]));
+  const pasted = el("textarea");
+
+  async function predict() {
+    fill(answer);
+    const texts = inputs?.map((input) => input.value) ?? pasted.value.trim().split(/\s*[,\t]\s*/);
+    // A table's model reads text itself. Anything else goes as it is, for the server to name.
+    const row = texts.map((text) => (columns || text === "" || isNaN(text) ? text : Number(text)));
+    const outputs = model.has_probabilities ? ["probabilities"] : [];
+    const json = { model: `${model.name}@${model.version}`, X: [row], outputs };
+    const reply = await call("predict", { json: { ...json, outputs: [...outputs, "explanations"] } }).catch(
+      // The key may not see training rows, or the model has too many classes to explain.
+      (error) => ([403, 413].includes(error.status) ? call("predict", { json }) : Promise.reject(error)),
+    );
+    fill(answer, describe(model, reply));
+  }
+
+  const name = (text) => (columns ? text : `feature ${text}`);
+  const fields = inputs
+    ? el("div.fields", inputs.map((input, at) => el("label", name(model.features[at]), input)))
+    : el("label", `${model.features.length} values, with commas between`, pasted);
+  return [form("Predict", predict, fields), answer];
+}
+
+function control(column) {
+  if (column?.kind === "category") {
+    return select([...column.levels.filter(Boolean).map((level) => [level, level]), ["", "(missing)"]]);
+  }
+  if (column?.kind === "text") return el("textarea");
+  if (column?.kind.startsWith("date")) return el("input", { type: "date" });
+  return el("input", { type: "number", step: "any", value: Number((column?.fill ?? 0).toPrecision(10)) });
+}
+
+function describe(model, reply) {
+  const [prediction] = reply.predictions;
+  const words = { classification: String(prediction), novelty: prediction > 0 ? "usual" : "unusual" };
+  const chances = reply.probabilities?.[0].map((share, at) => [String(reply.classes[at]), share]);
+  return [
+    el("p.answer", el("span.quiet", "Prediction"), el("strong", words[model.task] ?? figure(prediction))),
+    warnings(reply.warnings),
+    chances && bars("Probabilities", chances.sort((a, b) => b[1] - a[1]), percent),
+    reply.explanations && reasons(model, prediction, [reply.explanations[0]].flat()),
+  ];
+}
+
+// Of several decision functions, the predicted class's closest contest.
+function reasons(model, prediction, explanations) {
+  const own = explanations.filter(({ positive, negative }) => [positive, negative].includes(prediction));
+  const [closest] = (own.length ? own : explanations).sort((a, b) => Math.abs(a.score) - Math.abs(b.score));
+  const sign = model.classes && closest.negative === prediction ? -1 : 1;
+  const rival = sign < 0 ? closest.positive : (closest.negative ?? "the rest");
+  const signed = (value) => (value > 0 ? "+" : "") + figure(value);
+  const targetOf = (label) => (model.classes ? label : figure(label));
+  const rows = closest.rows.map(({ row, label, contribution }) => [
+    label == null ? `row ${row}` : `row ${row} (${targetOf(label)})`,
+    sign * contribution,
+  ]);
+  const columns = Object.entries(closest.columns ?? {}).map(([name, share]) => [name, sign * share]);
+  columns.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  return [
+    columns.length > 0 && bars("Columns that count most", columns, signed),
+    bars("Training rows that push most", rows, signed),
+    model.classes && el("p.quiet", `Blue pushes towards ${prediction}, and orange towards ${rival}.`),
+  ];
+}
+
+function bars(heading, entries, spell) {
+  const largest = Math.max(...entries.map(([, value]) => Math.abs(value)));
+  const lines = entries.slice(0, MOST_BARS).map(([name, value]) => {
+    const bar = el(value < 0 ? "i.against" : "i");
+    bar.style.width = `${(100 * Math.abs(value)) / (largest || 1)}%`;
+    return [el("span", name), el("span", bar), el("b", spell(value))];
+  });
+  return [el("h3", heading), el("div.bars", lines)];
+}

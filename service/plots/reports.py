@@ -1,0 +1,105 @@
+"""Plots of what training recorded: the confusion matrix, the search, and convergence."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import NullFormatter
+
+from service.models.artifact import Artifact
+from service.models.metadata import decision_functions
+from service.plots.canvas import INK, MUTED, caption, colour, label, legend
+from svm_engine.arrays import FloatArray
+
+_MOST_TICKS, _MOST_WRITTEN_SIDE = 30, 14
+_ERRORS = ("rmse", "mae")
+
+
+def draw_confusion(axes: Axes, artifact: Artifact) -> None:
+    metrics, names = artifact.notes["metrics"], list(map(label, artifact.classes or []))
+    counts = np.array(metrics["confusion_matrix"], np.float64).reshape(len(names), len(names))
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    _heat_map(axes, shares, counts, "{:,.0f}", names, names, vmin=0, vmax=1)
+    axes.set(xlabel="predicted", ylabel="true class")
+    note = f"{counts.sum():,.0f} held-out rows, shaded by their share of each true class"
+    caption(axes, "Confusion matrix", note)
+
+
+def draw_tuning(axes: Axes, artifact: Artifact) -> None:
+    """Where a third setting was searched, each cell has its best score over that."""
+    tuning = artifact.notes["tuning"]
+    table, best = [point for point in tuning["table"] if point["score"] is not None], tuning["best"]
+    searched = [name for name in ("C", "gamma", "nu", "epsilon") if name in best]
+    up, across = (*searched, "", "")[:2]
+    rows = sorted({point.get(up, 0) for point in table}, reverse=True)
+    columns = sorted({point.get(across, 0) for point in table})
+
+    def cell(point: dict[str, float]) -> tuple[int, int]:
+        return rows.index(point.get(up, 0)), columns.index(point.get(across, 0))
+
+    is_error, scores = tuning["metric"] in _ERRORS, np.full((len(rows), len(columns)), np.nan)
+    for point in sorted(table, key=lambda point: point["score"], reverse=is_error):
+        scores[cell(point)] = point["score"]
+    row_names, column_names = ([f"{value:.3g}" for value in values] for values in (rows, columns))
+    # The few bad corners of a grid would otherwise take up all the shades.
+    merits = -scores if is_error else scores
+    shades = {"vmin": np.nanquantile(merits, 0.15), "vmax": np.nanmax(merits)}
+    _heat_map(axes, merits, scores, "{:.3g}", row_names, column_names if across else [""], **shades)
+    row, column = cell(best)
+    axes.add_patch(
+        Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color=colour(1), lw=3, clip_on=False)
+    )
+    axes.set(xlabel=across, ylabel=up)
+    caption(
+        axes,
+        f"Cross-validated {label(tuning['metric'])}",
+        "The best is framed; blank cells were not tried",
+    )
+
+
+def _heat_map(
+    axes: Axes,
+    shades: FloatArray,
+    figures: FloatArray,
+    form: str,
+    rows: list[str],
+    columns: list[str],
+    **range_of_shades: Any,
+) -> None:
+    image = axes.imshow(shades, "Blues", aspect="auto", interpolation="none", **range_of_shades)
+    is_crowded = sum(map(len, columns)) > 60
+    tilt: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    )
+    for axis, names, style in ((axes.xaxis, columns, tilt), (axes.yaxis, rows, {})):
+        step = -(-len(names) // _MOST_TICKS)
+        axis.set_ticks(range(0, len(names), step), names[::step], fontsize=9, **style)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    if max(shades.shape) <= _MOST_WRITTEN_SIDE:
+        for row, column in np.argwhere(~np.isnan(figures)).tolist():
+            ink = "white" if np.asarray(image.norm(shades[row, column])) > 0.55 else INK
+            text = form.format(figures[row, column])
+            axes.text(column, row, text, color=ink, ha="center", va="center", fontsize=9)
+
+
+def draw_convergence(axes: Axes, artifact: Artifact) -> None:
+    functions, tol = decision_functions(artifact), float(artifact.model.tol)
+    entries: list[tuple[Any, str]] = []
+    for function, curve in zip(functions, artifact.notes["convergence"], strict=False):
+        gaps = np.maximum(curve["gaps"], tol / 100)  # a gap of 0 has no place on this scale
+        (line,) = axes.plot(curve["steps"], gaps, ".-", color=colour(curve["function"]))
+        other = "the rest" if function.negative is None else label(function.negative)
+        entries.append(
+            (line, f"{label(function.positive)} / {other}" if len(functions) > 1 else "gap")
+        )
+    entries.append((axes.axhline(tol, color=MUTED, linestyle="--", linewidth=1), "tol"))
+    axes.set(xlabel="SMO steps", ylabel="KKT gap", yscale="log", xlim=(0, None))
+    axes.yaxis.set_major_formatter("{x:g}")  # the default is written as a formula
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.grid(axis="y", color="#e6e9ee")
+    legend(axes, entries)
+    n_drawn = len(entries) - 1
+    part = f", for {n_drawn} of {len(functions):,} functions" if n_drawn < len(functions) else ""
+    caption(axes, "Convergence", f"The largest violation of optimality{part}")

@@ -1,0 +1,49 @@
+"""Refusing a job that would need too much memory, before it takes any."""
+
+import numpy as np
+
+from service.datasets.dataset import WIDE_COLUMNS, Dataset
+from service.datasets.features import MOST_LEVELS
+from service.datasets.selection import LabelledTable
+from service.errors import TooLargeError
+from service.settings import MEGABYTE, limits
+from service.training.spec import TrainingSpec
+from service.training.targets import Targets
+from svm_engine.arrays import stored_values
+
+# Rows as read, scaled, arranged for the kernel in two precisions, and again for a held-out fit.
+_BYTES_PER_CELL = 40
+# A row takes part in one problem for each other class, and may be a support vector of each.
+_BYTES_PER_ROW_AND_PROBLEM = 40
+_BYTES_PER_ROW = 400
+
+
+def check_memory(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Targets) -> None:
+    """The estimate leaves out the kernel cache, which has its own setting."""
+    if isinstance(data, Dataset):
+        n_rows, width = data.X.shape
+        is_filled = spec.scale in ("standard", "minmax")
+        cells = n_rows * width if is_filled else len(stored_values(data.X))
+    else:
+        n_rows, cells = len(data.table), _encoded_cells(data)
+    n_classes = len(targets.classes or ())
+    per_row = _BYTES_PER_ROW + _BYTES_PER_ROW_AND_PROBLEM * n_classes
+    needed = (_BYTES_PER_CELL * cells + per_row * n_rows) / MEGABYTE
+    if needed > (most := limits().max_job_memory_mb):
+        raise TooLargeError(
+            f"The job would need about {needed:,.0f} MB of memory, and the limit is {most:,.0f}. "
+            "Train on fewer rows or columns, or raise SVM_MAX_JOB_MEMORY_MB.",
+            code="job_too_large",
+        )
+
+
+def _encoded_cells(data: LabelledTable) -> int:
+    n_rows, width, filled = len(data.table), 0, 0
+    for column, kind in zip(data.table.columns, data.kinds, strict=True):
+        if kind == "text":
+            words = np.array([str(value).count(" ") + 1 for value in column.values], np.int64)
+            width, filled = width + int(words.sum()), filled + int(words[column.codes].sum())
+        else:
+            levels = len(column.values) or MOST_LEVELS
+            width, filled = width + (levels if kind == "category" else 1), filled + n_rows
+    return n_rows * width if width < WIDE_COLUMNS else filled

@@ -1,0 +1,59 @@
+"""Giving each request an id, and logging and counting it."""
+
+import itertools
+import logging
+import re
+import secrets
+from collections.abc import Awaitable
+from time import perf_counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.logs import request_id
+from service.web.counting import count_request
+
+log = logging.getLogger("service.requests")
+
+_is_usable_id = re.compile(rb"[\w.:\-]{1,128}").fullmatch
+_METHODS = frozenset({"GET", "POST", "PUT", "DELETE"})
+
+
+class Recorder:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._ids = itertools.count(secrets.randbits(80))  # a tenth of the cost of a UUID each
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, status = perf_counter(), 499
+        scope["header"] = headers = dict(scope["headers"])
+        id = headers.get(b"x-request-id")
+        if id is None or not _is_usable_id(id):
+            id = b"%020x" % next(self._ids)
+        request_id.set(id.decode())
+
+        def send_with_id(message: Message) -> Awaitable[None]:
+            nonlocal status
+            if "status" in message:
+                status = message["status"]
+                message["headers"] = [*message["headers"], (b"x-request-id", id)]
+            return send(message)
+
+        try:
+            await self._app(scope, receive, send_with_id)
+        finally:
+            _record(scope, status, perf_counter() - started)
+
+
+def _record(scope: Scope, status: int, seconds: float) -> None:
+    # Labels are templates and known methods, so that no client can make up new series.
+    route = scope["route"].path if "route" in scope else "other"
+    method = scope["method"] if scope["method"] in _METHODS else "other"
+    count_request(method, route, status, seconds)
+    is_read = method == "GET" or "is_prediction" in scope
+    is_routine = (is_read and status < 400) or route in ("/readyz", "/v2/health/ready")
+    if log.isEnabledFor(level := logging.DEBUG if is_routine else logging.INFO):
+        fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 6)}
+        log.log(level, "%s %r %d", method, scope["path"][:200], status, extra=fields)
