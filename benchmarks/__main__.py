@@ -3,14 +3,21 @@
 import argparse
 import os
 
-from benchmarks import fits, serving, sweep, tables
+from benchmarks import chaos, fits, serving, soak, sweep, tables
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
 _IN_PYTHON = [fits.kernel, fits.linear, fits.search, fits.scale, fits.probability, sweep.sweep]
 SECTIONS = {
     section.__name__: section
-    for section in [*_IN_PYTHON, serving.serving, serving.service, tables.tables]
+    for section in [
+        *_IN_PYTHON,
+        serving.serving,
+        serving.service,
+        tables.tables,
+        chaos.chaos,
+        soak.soak,
+    ]
 }
 
 

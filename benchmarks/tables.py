@@ -47,7 +47,7 @@ def _requests_per_second(folder):
 
 def tables(only):
     table, content = Table("Tables", ["What", "Ours", "Compared with", "Ratio"]), _large_csv()
-    ours = best_time(lambda: read_file(io.BytesIO(content), 2**30, ReadOptions()), 3)
+    ours = best_time(lambda: read_file(io.BytesIO(content), ReadOptions()), 3)
     alone = best_time(lambda: pyarrow.csv.read_csv(pa.BufferReader(content)), 3)
     what = f"Reading a CSV of {len(content) / 1e6:.0f} MB"
     table.add(what, seconds(ours), f"{seconds(alone)} for PyArrow alone", ratio(ours / alone))

@@ -6,15 +6,15 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pytest
 from sklearn.datasets import load_svmlight_file
+
+from tests.programs import unavailable
 
 
 def path(name):
     folder = os.environ.get("SVM_TEST_DATA")
     if not folder:
-        refuse = pytest.fail if os.environ.get("CI") else pytest.skip
-        refuse("set SVM_TEST_DATA to the folder of public data sets")
+        unavailable("set SVM_TEST_DATA to the folder of public data sets")
     return Path(folder) / name
 
 

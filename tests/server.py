@@ -35,37 +35,57 @@ def plain(fields):
     return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in fields.items()}
 
 
-class Server:
-    def __init__(self, folder, *options, command=COMMAND, **settings):
+def clean_environment(**settings):
+    """Names in lower case are settings, and others are variables as they stand."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SVM_", "AWS_"))}
+    return inherited | {
+        f"SVM_{k.upper()}" if k.islower() else k: str(v) for k, v in settings.items()
+    }
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Launcher:
+    """A running `svm-service` command, and the processes that it starts."""
+
+    def __init__(self, folder, *arguments, command=COMMAND, **settings):
         self.folder, self.data_dir = Path(folder), Path(folder) / "data"
-        self.log, self.port = self.folder / "server.log", free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=900, trust_env=False)
-        self.command = [command, "serve", "--port", str(self.port), "--data-dir", self.data_dir]
-        self.command += options
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("SVM_")}
-        self.environment |= {f"SVM_{k.upper()}": str(v) for k, v in settings.items()}
+        self.folder.mkdir(exist_ok=True)
+        self.log, self.command = self.folder / "server.log", [command, *arguments]
+        self.environment = clean_environment(data_dir=self.data_dir, **settings)
 
     def __enter__(self):
         return self.start()
 
     def __exit__(self, *_):
         self.kill()
-        self.http.close()
 
-    def start(self):
+    def launch(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command, env=self.environment, cwd=self.folder, stdout=log, stderr=log
             )
-        wait_until(self._is_ready, 300)
         return self
 
-    def _is_ready(self):
-        assert self.process.poll() is None, self.log.read_text()
-        with suppress(httpx.TransportError):
-            return self.http.get("/readyz").status_code == 200
-        return False
+    start = launch
+
+    def cli(self, *arguments, status=0, **variables):
+        """Run another command with the same settings."""
+        result = subprocess.run(
+            [self.command[0], *map(str, arguments)],
+            env=self.environment | variables,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr
+        return result
 
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -87,6 +107,32 @@ class Server:
                 with suppress(psutil.NoSuchProcess):
                     action(process)
         self.process.wait()
+
+
+class Server(Launcher):
+    def __init__(self, folder, *options, **settings):
+        self.port = free_port()
+        super().__init__(folder, "serve", "--port", str(self.port), *options, **settings)
+        self.url = self.environment["SVM_URL"] = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=900, trust_env=False)
+
+    def __exit__(self, *_):
+        self.kill()
+        self.http.close()
+
+    def start(self):
+        self.launch()
+        wait_until(self.is_ready, 300)
+        return self
+
+    def is_ready(self):
+        assert self.process.poll() is None, self.log.read_text()
+        with suppress(httpx.TransportError):
+            return self.http.get("/readyz").status_code == 200
+        return False
+
+    def use_key(self, key):
+        self.http.headers["Authorization"] = f"Bearer {key}"
 
     def post(self, path, file=None, headers=None, **fields):
         """As JSON, or as a form if there is a file: bytes or a path."""

@@ -3,7 +3,11 @@
 import io
 
 import numpy as np
+import sqlalchemy as sa
 from sklearn.datasets import dump_svmlight_file
+
+from service.database.connection import connect
+from service.settings import Settings
 
 XOR = {"name": "xor", "X": [[0, 0], [1, 1], [0, 1], [1, 0]], "y": ["even", "even", "odd", "odd"]}
 
@@ -18,6 +22,16 @@ def libsvm_text(X, y, zero_based=False):
     file = io.BytesIO()
     dump_svmlight_file(X, y, file, zero_based=zero_based)
     return file.getvalue()
+
+
+def query(server, statement):
+    url = server.environment.get("SVM_DATABASE_URL")
+    database = connect(Settings(data_dir=server.data_dir, database_url=url))
+    with database.begin() as connection:
+        result = connection.execute(sa.text(statement))
+        rows = [tuple(row) for row in result] if result.returns_rows else None
+    database.dispose()
+    return rows
 
 
 def assert_error(reply, status, *phrases, code=None):

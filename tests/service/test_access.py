@@ -1,13 +1,35 @@
-"""The key rule."""
+"""Keys and their scopes."""
 
+import json
 import stat
 
 import pytest
 
-from service.auth import find_key
+from service.access.guard import Guard
+from service.access.keys import KeyStore
+from service.database.connection import open_database
+from service.errors import UnauthorizedError
 from service.settings import Settings
 from tests.server import Server
 from tests.service.examples import XOR, assert_error
+
+SCOPES = ["predict", "train", "admin"]
+OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
+FOR_ANY_KEY = {"/predict", "/metrics", "/models", "/models/{ref}", "/models/{name}/versions"}
+
+
+def scope_needed(method, path):
+    """A route that is new here counts as revealing training rows."""
+    if path.startswith("/models") and method in ("put", "delete"):
+        return "admin"
+    return "predict" if path in FOR_ANY_KEY or path.startswith("/v2") else "train"
+
+
+def start_guard(folder, **options):
+    settings = Settings(data_dir=folder, **options)
+    store = KeyStore(open_database(settings), settings)
+    guard = Guard(store, settings)
+    return store, lambda key: guard.admit({b"authorization": f"Bearer {key}".encode()}, None)
 
 
 @pytest.mark.parametrize(
@@ -20,32 +42,80 @@ def test_an_open_server_refuses_other_sites_pages(server, headers):
     assert server.http.get("/models", headers={"Origin": server.url}).status_code == 200
 
 
-def test_a_configured_key_is_needed_on_loopback_too(tmp_path):
-    with Server(tmp_path, "--workers", "0", api_key="sesame") as server:
-        for path in ("/healthz", "/readyz", "/docs", "/openapi.json"):
+def test_keys_from_the_command_line_close_a_running_server(tmp_path):
+    with Server(tmp_path, log_level="debug") as server:
+        server.train(**XOR)
+        keys = {
+            s: server.cli("keys", "create", f"for-{s}", "--scope", s).stdout.strip() for s in SCOPES
+        }
+        for path in ("/", "/docs", "/openapi.json", "/static/style.css", *OPEN):
             assert server.http.get(path).status_code == 200
-        for headers in ({}, {"Authorization": "Bearer sesam"}, {"Authorization": "sesame"}):
-            assert_error(server.http.get("/models", headers=headers), 401, "Bearer")
-            assert_error(server.post("/predict", headers=headers, model="xor", X=[[0, 1]]), 401)
-            assert_error(server.post("/train", headers=headers, **XOR), 401)
-        assert (
-            server.http.get("/models", headers={"Authorization": "bearer sesame"}).status_code
-            == 200
-        )
+        for wrong in (f"Bearer {keys['admin'][:-1]}", keys["admin"], "Bearer"):
+            assert_error(
+                server.http.get("/models", headers={"Authorization": wrong}), 401, "Bearer"
+            )
+
+        paths = server.get("/openapi.json")["paths"]
+        routes = [(path, method) for path in paths.keys() - OPEN for method in paths[path]]
+        for path, method in routes:
+            url = path.format(name="none", ref="none", alias="a", id="0", version="1")
+            assert_error(server.http.request(method, url), 401)
+            for scope, key in keys.items():
+                reply = server.http.request(method, url, headers={"Authorization": f"bearer {key}"})
+                may = SCOPES.index(scope) >= SCOPES.index(scope_needed(method, path))
+                assert (reply.status_code not in (401, 403)) == may, (method, path, scope)
+        server.use_key(keys["predict"])
+        assert server.predict("xor", X=[[0, 1]])["predictions"] == ["odd"]
+        explained = server.post("/predict", model="xor", X=[[0, 1]], outputs=["explanations"])
+        assert_error(explained, 403, "'train'", code="insufficient_scope")
+
+        listed = json.loads(server.cli("keys", "list", "--json").stdout)
+        assert [key["scope"] for key in listed] == SCOPES
+        server.cli("keys", "revoke", listed[0]["id"])
+        assert_error(server.http.get("/models"), 401)
+        assert "No key" in server.cli("keys", "revoke", "for-predict", status=2).stderr
+        written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+        assert not any(key.encode() in written for key in keys.values())
+
+
+def test_revoking_the_last_key_does_not_open_the_server(tmp_path):
+    store, _ = start_guard(tmp_path)
+    _, key = store.create("only", "admin")
+    store.revoke("only")
+    with pytest.raises(UnauthorizedError):
+        start_guard(tmp_path)[1](key)
+
+
+def test_a_configured_key_is_needed_on_loopback_too(tmp_path):
+    _, admit = start_guard(tmp_path, api_key="sesame")
+    assert admit("sesame") == "admin"
+    with pytest.raises(UnauthorizedError):
+        admit("sesam")
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "service.example"])
 def test_any_other_address_generates_a_key_that_then_holds_everywhere(tmp_path, host, caplog):
     caplog.set_level("INFO")
-    assert find_key(Settings(data_dir=tmp_path, host="localhost")) is None
-    key, file = find_key(Settings(data_dir=tmp_path, host=host)), tmp_path / "api-key"
-    assert file.read_text().strip() == key
+    file = start_guard(tmp_path, host="localhost")[0].file
+    assert not file.exists()
+    store, _ = start_guard(tmp_path, host=host)
+    key = file.read_text().strip()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     assert str(file) in caplog.text
     assert key not in caplog.text
-    assert find_key(Settings(data_dir=tmp_path, host="127.0.0.1")) == key
+    _, admit = start_guard(tmp_path, host="127.0.0.1")
+    assert admit(key) == "admin"
+    with pytest.raises(UnauthorizedError):
+        admit("other")
+
+    store.revoke("generated")
+    _, admit = start_guard(tmp_path, host=host)
+    assert admit(file.read_text().strip()) == "admin"
+    with pytest.raises(UnauthorizedError):
+        admit(key)
 
 
 def test_an_empty_key_variable_does_not_open_the_server(tmp_path, monkeypatch):
     monkeypatch.setenv("SVM_API_KEY", "")
-    assert len(find_key(Settings(data_dir=tmp_path, host="0.0.0.0"))) > 40
+    with pytest.raises(UnauthorizedError):
+        start_guard(tmp_path, host="0.0.0.0")[1]("")

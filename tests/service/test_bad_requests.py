@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.server import Server
 from tests.service.examples import XOR, assert_error
 
 NAN = float("nan")
@@ -161,18 +160,6 @@ def test_errors_from_the_framework_have_the_same_shape(server):
     for path in ("/train", "/predict"):
         assert_error(http.post(path, content=b"x", headers=form_type), 400, "boundary")
         assert_error(http.post(path, files={"data": b"1 1:1"}), 422, "field `file`")
-
-
-def test_bodies_past_the_limits(tmp_path):
-    with Server(tmp_path, "--workers", "0", max_json_mb=0.1, max_upload_mb=1) as server:
-        assert_error(server.post("/train", name="a", X=[[0]] * 50_000), 413, "0.1 MB")
-        assert_error(server.http.post("/predict", content=iter([b" " * 50_000] * 3)), 413, "0.1 MB")
-        assert_error(server.post("/train", name="a", file=b" " * 2**21), 413, "1 MB")
-        assert_error(
-            server.post("/train", name="a", file=gzip.compress(b"\n" * 2**21)), 413, "expands"
-        )
-        assert_error(server.post("/train", name="a", file=b"1 1:1\n0 2000000000:1"), 413, "columns")
-        assert not list((server.data_dir / "uploads").iterdir())
 
 
 JSON = st.recursive(

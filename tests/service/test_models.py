@@ -12,11 +12,16 @@ from sklearn.datasets import make_classification
 
 from tests.engine.checker import kernel_matrix
 from tests.server import Server
-from tests.service.examples import XOR, assert_error
+from tests.service.examples import XOR, assert_error, query
 
 X, y = make_classification(
     900, 5, n_informative=3, n_classes=3, shift=40, scale=None, random_state=0
 )
+
+
+@pytest.fixture
+def server(server_on_each_database):
+    return server_on_each_database
 
 
 def all_support_vectors(server, model):
@@ -91,7 +96,8 @@ def test_versions_aliases_and_deletion(server):
 
 
 def artifact_of(server, job):
-    return next((server.data_dir / "models").glob(f"{job['id']}*"))
+    ((file,),) = query(server, f"SELECT file FROM model_versions WHERE job = '{job['id']}'")
+    return server.data_dir / "models" / file
 
 
 def test_an_artifact_holds_only_plain_data(server):

@@ -56,7 +56,7 @@ def saved(method, **options):
 
 def features(content, target="label", **options):
     content = content.encode() if isinstance(content, str) else content
-    table = read_file(io.BytesIO(content), 2**20, ReadOptions(**options), [str(target)])
+    table = read_file(io.BytesIO(content), ReadOptions(**options), [str(target)])
     data = select(table, Selection(target=target), "auto")
     encoder = data.learn_encoder(np.arange(len(data.table)))
     return to_dense(encoder.encode_table(data.table)[0]), data, encoder
@@ -202,7 +202,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.sampled_from([0, "label"]))
 def test_any_text_is_read_or_refused_with_a_message(text, target):
     try:
-        assert isinstance(read_file(io.BytesIO(text.encode()), 2**20, ReadOptions()), Table)
+        assert isinstance(read_file(io.BytesIO(text.encode()), ReadOptions()), Table)
         X, data, _ = features(text, target)
     except ServiceError:
         return

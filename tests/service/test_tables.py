@@ -115,7 +115,12 @@ def test_stored_datasets(server):
     reply = server.post("/datasets", file=VARIANTS["decimal commas"].encode())
     assert reply.status_code == 201
     dataset = reply.json()
-    assert dataset["columns"][1] == {"name": "price", "type": "number", "missing": 3}
+    assert dataset["columns"][1] == {
+        "name": "price",
+        "type": "number",
+        "missing": 3,
+        "examples": ["950.25", "963.75", "977.25"],
+    }
     assert (
         server.get("/datasets")["datasets"][0]
         == server.get(f"/datasets/{dataset['id']}")
