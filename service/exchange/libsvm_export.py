@@ -63,9 +63,10 @@ def _describe_classes(artifact: Artifact) -> tuple[Header, FloatArray, IndexArra
             raise cannot_export(
                 _FORMAT, f"its labels are 32-bit integers, and {shown(label)} is not"
             )
-    coefficients, labels = libsvm_layout(model.coefficients, model.pairs, own), classes
     if len(classes) == 2:  # LIBSVM lists the positive class first
         coefficients, labels, own = to_dense(model.coefficients), classes[::-1], 1 - own
+    else:
+        coefficients, labels = libsvm_layout(model.coefficients, model.pairs, own), classes
     header: Header = {"label": [int(label) for label in labels]}
     if model.sigmoids is not None:
         header["probA"], header["probB"] = (-model.sigmoids).T.tolist()

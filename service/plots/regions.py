@@ -87,7 +87,7 @@ def _principal_plane(X: Matrix) -> _Plane:
     first, second = points.var(axis=0) / (variance if variance > 0 else 1)
     names = (
         f"first principal component ({first:.0%} of the variance)",
-        f"second ({second:.0%})",
+        f"second component ({second:.0%})",
     )
     note = f"{X.shape[1]:,} features on a plane; shading is for rows that lie in that plane"
     return _Plane(points, lambda at: mean + at @ directions, names, note)

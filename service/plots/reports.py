@@ -68,7 +68,7 @@ def _heat_map(
     **range_of_shades: Any,
 ) -> None:
     image = axes.imshow(shades, "Blues", aspect="auto", interpolation="none", **range_of_shades)
-    is_crowded = sum(map(len, columns)) > 60
+    is_crowded = len(columns) * max(map(len, columns)) > 60
     tilt: dict[str, Any] = (
         {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     )

@@ -57,7 +57,7 @@ def test_from_a_file_with_markup_to_a_prediction(page, server, tmp_path):
     )
     expect(page.get_by_role("alert")).to_contain_text("no rows")
     page.get_by_label("Drop a file").set_input_files(file)
-    expect(page.get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name=MARKUP, exact=True).first).to_be_visible()
     page.get_by_label("Kernel").select_option("linear")
     page.get_by_label("Model name").fill("1 bad name")
     press(page, "Train")

@@ -21,10 +21,10 @@ export async function showModels(view) {
     Object.entries(model.aliases).map(([alias, version]) => el("span.badge", `${alias}: ${version}`)),
     moment(model.created_at),
   ]);
-  const list = table(["Name", "Task", "Newest version", "Aliases", "Trained"], rows);
+  const list = table(["Name", "Task", "Newest", "Aliases", "Trained"], rows);
   const none = el("p", "There are none yet. ", el("a", { href: "#/" }, "Train one"), ".");
   const more = total > rows.length && el("p.quiet", `These are the first of ${count(total)}.`);
-  fill(view, title("Models"), el("section.card", total ? list : none, more));
+  fill(view, title("Models"), el("section.card.last-column-optional", total ? list : none, more));
 }
 
 // `live` is the solver's replay, if the model has just been trained.

@@ -71,7 +71,7 @@ function reasons(model, prediction, explanations) {
   return [
     columns.length > 0 && bars("Columns that count most", columns, signed),
     bars("Training rows that push most", rows, signed),
-    model.classes && el("p.quiet", `Blue pushes towards ${prediction}, and orange towards ${rival}.`),
+    model.classes && el("p.quiet", `Dark bars push towards ${prediction}, and light ones towards ${rival}.`),
   ];
 }
 

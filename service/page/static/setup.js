@@ -115,7 +115,7 @@ function showColumns(view, fileName, dataset) {
       card(
         "Check the columns",
         columns.length
-          ? table(["Column", "Read as", "Missing", "Examples"], rows)
+          ? el("div.last-column-optional", table(["Column", "Read as", "Missing", "Examples"], rows))
           : el("p.quiet", "A LIBSVM file holds its own targets and numbers."),
         hiddenCount > 0 && el("p.quiet", `${count(hiddenCount)} more are used as they were read.`),
       ),
