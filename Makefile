@@ -7,7 +7,7 @@ run: .venv/has-runtime
 	$(BIN)/svm-service serve $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -17,15 +17,19 @@ lint: .venv/has-lint
 
 check: lint test
 
-benchmark: .venv/has-benchmark .venv-mlserver/bin/mlserver
+benchmark: .venv/has-benchmark .venv-mlserver/ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 containers:
 	scripts/check-containers.sh
 
-.venv-mlserver/bin/mlserver: benchmarks/mlserver-requirements.txt
-	$(PYTHON) -m venv --upgrade-deps .venv-mlserver
-	.venv-mlserver/bin/pip install --quiet --requirement $<
+# These two need other versions of libraries than the service does.
+.venv-mlserver/ready: benchmarks/mlserver-requirements.txt
+.venv-kserve/ready: tests/kserve-requirements.txt
+.venv-mlserver/ready .venv-kserve/ready:
+	$(PYTHON) -m venv --upgrade-deps $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -72,7 +72,7 @@ def _submit(servers, number, delay):
     """As a careful client would: again and again with one key, until it is accepted."""
     time.sleep(delay)
     chance = random.Random(number)
-    body = json.dumps(plain(noise(f"m{number % N_NAMES}", chance.choice([50, 1000, 3000, 5000]))))
+    body = json.dumps(plain(noise(f"m{number % N_NAMES}", chance.choice([50, 3000, 8000, 12_000]))))
     while True:
         with suppress(httpx.TransportError):
             http = chance.choice(servers).http

@@ -29,9 +29,9 @@ from service.predictions import open_inference
 from service.predictions import routes as prediction_routes
 from service.settings import MEGABYTE, Settings
 from service.storage.files import Files
-from service.web.errors import ErrorBody, FlatErrors, error_response
+from service.web.errors import FlatErrors, error_response
 from service.web.gate import Gate
-from service.web.openapi import declare_key
+from service.web.openapi import ERROR_RESPONSES, declare_key
 from service.web.recorder import Recorder
 from service.web.stopping import watch_for_stop
 
@@ -58,7 +58,7 @@ def create_app() -> ASGIApp:
         summary="Train and serve exact support vector machines.",
         version=version("svm-service"),
         redoc_url=None,
-        responses={"4XX": {"model": ErrorBody}, 503: {"model": ErrorBody}},
+        responses=ERROR_RESPONSES,
     )
     state, database = app.state, open_database(settings)
     state.files = files = Files(database, settings)

@@ -87,6 +87,10 @@ class Launcher:
         assert "Traceback" not in result.stderr
         return result
 
+    def check_log(self):
+        failures = [line for line in self.log.read_text().splitlines() if "Traceback" in line]
+        assert not failures, failures[0]
+
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 

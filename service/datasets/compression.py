@@ -24,6 +24,7 @@ _DAMAGE = (
     UnicodeError,
 )
 _MOST_BYTES_IN_MEMORY = 64 * MEGABYTE
+_MOST_USUAL_RATIO = 50
 
 
 def check_expanded_size(size: int) -> None:
@@ -87,16 +88,23 @@ def _read(source: IO[bytes], size: int) -> bytes:
 
 
 def expands_beyond(file: IO[bytes], size: int) -> bool:
-    return len(_read(_open(file), size + 1)) > size
+    """It reads on while the file expands as a bomb does, to refuse one without storing it."""
+    source, total = _open(file), 0
+    while piece := _read(source, MEGABYTE):
+        check_expanded_size(total := total + len(piece))
+        if size < total < _MOST_USUAL_RATIO * file.tell():
+            break
+    return total > size
 
 
 @contextmanager
 def expanded(file: IO[bytes]) -> Iterator[IO[bytes]]:
     """The file's content. It goes to disk first, so passing the limit costs little memory."""
-    source = _open(file)
-    if source is file:
+    if _open(file) is file:
         yield file
         return
+    expands_beyond(file, 0)
+    source = _open(file)
     with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as content:
         while piece := _read(source, MEGABYTE):
             check_expanded_size(content.tell() + len(piece))

@@ -22,6 +22,7 @@ from service.storage.packing import MANIFEST
 from service.web import bodies
 from service.web.dependencies import OnceDep
 from service.web.openapi import request_body
+from svm_engine.errors import FitError
 
 router = APIRouter(prefix="/models", tags=["export and import"], dependencies=needs("train"))
 
@@ -95,13 +96,22 @@ async def import_model(
             raise field_error("file", "upload files, as with curl -F file=@model -F range=@range.")
         parts = [asked.name, str(asked.n_features), asked.range, file]
         model = await once(
-            parts, lambda receipt: registry.add(asked.name, _read(file, asked), receipt)
+            parts, lambda receipt: registry.add(asked.name, _read_usable(file, asked), receipt)
         )
     finally:
         await request.close()
     models.forget()
     response.headers["Location"] = f"/models/{model}"
     return Imported(model=model)
+
+
+def _read_usable(file: IO[bytes], asked: ImportRequest) -> Artifact:
+    try:
+        artifact = _read(file, asked)
+        artifact.model.warm_up()
+    except FitError as error:
+        raise cannot_import("its kernel values overflow") from error
+    return artifact
 
 
 def _read(file: IO[bytes], asked: ImportRequest) -> Artifact:

@@ -45,7 +45,8 @@ def render(paint: Callable[[Axes, Artifact], None], artifact: Artifact, format: 
         try:
             paint(figure.subplots(), artifact)
             figure.savefig(file := io.BytesIO(), format=format, metadata={"Date": None})
-        except (ValueError, OverflowError) as error:
+        except (ValueError, OverflowError, LookupError, TypeError) as error:
+            # Extreme numbers, or the reports of a bundle that someone has edited.
             message = f"This model's values cannot be drawn: {str(error)[:100]}"
             raise InvalidError(message, code="cannot_plot") from error
     return file.getvalue()

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
@@ -26,12 +25,6 @@ _HEADERS = {
 }
 _HTTP_CODES = {404: "not_found", 405: "method_not_allowed"}
 _MOST_FIELDS_NAMED = 10
-
-
-class ErrorBody(BaseModel):
-    error: str
-    code: str
-    details: list[dict[str, Any]]
 
 
 class FlatErrors:

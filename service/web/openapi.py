@@ -1,9 +1,20 @@
-"""Describing in OpenAPI what the routes do by hand: reading bodies, and checking keys."""
+"""Describing in OpenAPI what the routes do by hand: bodies, errors and keys."""
 
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic import BaseModel
+
+
+class ErrorBody(BaseModel):
+    error: str
+    code: str
+    details: list[dict[str, Any]]
+
+
+# Spelt out, or FastAPI would give errors the media type of each route's success.
+_AS_JSON = {"content": {"application/json": {"schema": ErrorBody.model_json_schema()}}}
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {"4XX": _AS_JSON, 503: _AS_JSON}
 
 
 def request_body(

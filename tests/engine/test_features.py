@@ -15,6 +15,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
+from sklearn.metrics.pairwise import rbf_kernel
 
 from svm_engine import SVC, SVR, FitError, NuSVC, Perceptron
 from tests import outside_data
@@ -187,3 +188,22 @@ def test_the_engine_runs_where_no_cache_folder_is_writable():
         "print(resolve_gamma('scale', np.eye(2)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"2.0\n"
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_kernel_values_are_the_formulas(form):
+    fitted = SVC(gamma=0.1).fit(form(X), y)
+    expected = rbf_kernel(X[:70], X[fitted.support_], gamma=0.1)
+    assert_allclose(fitted.model_.kernel_values(X[:70]), expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("machine", [SVC(), SVC(kernel="linear"), NuSVC(), SVR()], ids=repr)
+def test_an_observed_fit_shows_its_steps_and_ends_at_the_same_answer(machine):
+    steps, expected = [], machine.fit(X, y).model_.scores(X)
+    machine.fit(X, y, observe=steps.append)
+    assert_allclose(machine.model_.scores(X), expected, rtol=0, atol=5e-3)
+    assert [step.steps for step in steps] == sorted(step.steps for step in steps)
+    assert steps[-1].gap <= machine.tol
+    assert_allclose(steps[-1].model().scores(X), expected, rtol=0, atol=5e-3)
+    if machine.kernel != "linear":  # whose start is already near the end
+        assert np.abs(steps[0].model().scores(X) - expected).max() > 0.5

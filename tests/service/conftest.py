@@ -14,7 +14,7 @@ def shared_server(folder, **settings):
     with Server(folder, **settings) as running:
         running.train(**XOR)
         yield running
-        assert "Traceback" not in running.log.read_text()
+        running.check_log()
 
 
 @pytest.fixture(scope="session")

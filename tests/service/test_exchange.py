@@ -17,7 +17,7 @@ from sklearn.datasets import make_classification
 from service.storage.packing import pack, unpack
 from tests.programs import find
 from tests.service.examples import XOR, assert_error, libsvm_text
-from tests.service.test_reading import CLEAN
+from tests.service.saved_table import CLEAN
 
 X, y = make_classification(
     400, 5, n_informative=4, n_redundant=0, n_classes=4, shift=3, scale=None, random_state=0

@@ -6,7 +6,7 @@ from sklearn.datasets import make_classification
 
 from tests.engine.checker import kernel_matrix
 from tests.service.examples import assert_error, libsvm_text
-from tests.service.test_reading import CLEAN
+from tests.service.saved_table import CLEAN
 
 X, y = make_classification(90, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=0)
 

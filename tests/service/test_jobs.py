@@ -204,3 +204,15 @@ def test_several_processes_share_jobs_searches_and_aliases_and_stop_together(tmp
             assert waiting.result()["status"] == "running"
         assert server.process.wait(30) == 0
         wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_no_process_outlives_a_killed_command(tmp_path):
+    with Server(tmp_path, "--api-workers", "2") as server:
+        children = server.children()
+        server.process.kill()
+        try:
+            wait_until(lambda: all(map(has_ended, children)), 30)
+        finally:
+            for child in children:
+                if not has_ended(child):
+                    child.kill()

@@ -1,7 +1,6 @@
 """Stock clients of the Open Inference Protocol get the answers of /predict."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
@@ -106,7 +105,8 @@ def test_a_table_takes_a_tensor_for_each_column(server, client, n_rows):
 
 
 def test_kserves_client(server, client):
-    python = os.environ.get("KSERVE_PYTHON") or unavailable("set KSERVE_PYTHON: see .ci/run")
+    if not (python := Path(__file__).parents[2] / ".venv-kserve" / "bin" / "python").exists():
+        unavailable("needs KServe: make .venv-kserve/ready")
     output = subprocess.check_output(
         [python, "-P", Path(__file__).with_name("kserve_caller.py"), server.url],
         input=json.dumps(dict.fromkeys(MODELS, X[:20].tolist())).encode(),

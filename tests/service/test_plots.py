@@ -18,7 +18,7 @@ from service.plots.regions import draw_regions
 from service.plots.regression import draw_fit
 from service.storage.packing import unpack
 from tests.service.examples import assert_error
-from tests.service.test_reading import CLEAN
+from tests.service.saved_table import CLEAN
 
 MOONS = dict(zip("Xy", make_moons(150, noise=0.2, random_state=0), strict=True))
 BLOBS, KINDS = make_blobs(150, centers=3, cluster_std=1.0, random_state=0)

@@ -16,7 +16,7 @@ from sklearn.svm import SVC, SVR
 
 from tests import outside_data
 from tests.service.examples import XOR, assert_error, noise
-from tests.service.test_reading import CLEAN, VARIANTS
+from tests.service.saved_table import CLEAN, VARIANTS
 
 RECORDS = json.loads(VARIANTS["json"])
 

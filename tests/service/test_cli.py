@@ -1,0 +1,104 @@
+"""The commands that call a server: what they print, and how they exit."""
+
+import csv
+import io
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+
+from tests.server import COMMAND, free_port
+from tests.service.examples import libsvm_text, noise
+from tests.service.saved_table import CLEAN
+
+
+@pytest.fixture
+def table(tmp_path):
+    (path := tmp_path / "2024 sales.csv").write_text(CLEAN)
+    return path
+
+
+def test_from_a_file_to_a_report_and_predictions(server, table):
+    report = server.cli("train", table, "--target", "label", "--tune", "--ignore", "note").stdout
+    for phrase in ("model-2024-sales@1: classification", "id (identifier)", "Tuned", "accuracy"):
+        assert phrase in report
+    name, out = "model-2024-sales", table.with_name("out.csv")
+    expected = server.predict(name, file=table, outputs=["scores"])
+    printed = server.cli("predict", name, table, "--outputs", "scores").stdout
+    _, *rows = csv.reader(io.StringIO(printed))
+    assert [row[0] for row in rows] == expected["predictions"]
+    assert [float(row[1]) for row in rows] == pytest.approx(expected["scores"])
+    server.cli("predict", name, table, "--outputs", "scores", "--json", "-o", out)
+    assert json.loads(out.read_text()) == expected
+
+    assert f"{name}@1" in server.cli("models").stdout
+    assert "Kernel: type rbf" in server.cli("models", name).stdout
+    assert json.loads(server.cli("models", name, "--json").stdout) == server.get(f"/models/{name}")
+    (job,) = json.loads(server.cli("jobs", "--limit", 1, "--json").stdout)
+    assert job["id"] in server.cli("jobs").stdout
+    assert server.cli("jobs", job["id"]).stdout == report
+
+
+def test_users_text_stays_text(server, tmp_path):
+    labels = ["=1+1", "[red]\x1b[2J"]
+    (file := tmp_path / "marked.csv").write_text(
+        "x,y\n" + "".join(f"{row % 2 + row / 99},{labels[row % 2]}\n" for row in range(20))
+    )
+    report = server.cli("train", file, "--target", "y").stdout
+    assert "[red]\\x1b[2J" in report
+    piped = subprocess.check_output(
+        [COMMAND, "predict", "marked", "-"], input=b"x\n0\n", env=server.environment
+    )
+    assert piped.splitlines()[1:] == [b"'=1+1"]
+
+
+def test_export_import_and_promote(server):
+    assert server.cli("export", "xor@1").stdout == "xor-1.svm.zip\n"
+    assert "exists" in server.cli("export", "xor@1", status=2).stderr
+    for version in (1, 2):
+        assert (
+            server.cli("import", "xor-1.svm.zip", "--name", "moved").stdout == f"moved@{version}\n"
+        )
+    server.cli("promote", "moved@1")
+    assert server.predict("moved", X=[[0, 1]]) == {"model": "moved@1", "predictions": ["odd"]}
+    assert "production=1" in server.cli("models", "moved", "--versions").stdout
+
+
+def test_exit_codes(server, table):
+    train = "train", table, "--target"
+    assert "'nothing'" in server.cli(*train, "nothing", status=2).stderr
+    assert "gamma" in server.cli(*train, "label", "--set", "gamma=-1", status=2).stderr
+    assert "absent.csv" in server.cli("predict", "xor", "absent.csv", status=2).stderr
+    assert "lost" in server.cli("predict", "xor", table, "-o", table, status=2).stderr
+    assert table.read_text() == CLEAN
+    assert "No answer" in server.cli("models", "--url", f"127.0.0.1:{free_port()}", status=3).stderr
+
+    table.write_text("x,y\n0.5,a\n0.5,b\n1.5,a\n1.5,b\n")
+    failed = server.cli(*train, "y", "-C", "inf", "--json", status=1)
+    assert (job := json.loads(failed.stdout))["status"] == "failed"
+    assert job["error"] in server.cli("jobs", job["id"], status=1).stderr
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_cancels(server, tmp_path):
+    rows = noise("", 100_000)
+    (file := tmp_path / "long.libsvm").write_bytes(libsvm_text(np.array(rows["X"]), rows["y"]))
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [COMMAND, "train", file],
+        env=server.environment | {"TERM": "xterm"},
+        stderr=terminal,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        os.close(terminal)
+        shown = b""
+        while b"running" not in shown:
+            shown += os.read(screen, 4096)
+        command.send_signal(signal.SIGINT)
+        assert command.wait(60) == 130
+    os.close(screen)
+    assert b"%" in shown
+    assert server.get("/jobs", limit=1)["jobs"][0]["status"] == "cancelled"
