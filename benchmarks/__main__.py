@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import chaos, fits, serving, soak, sweep, tables
+from benchmarks import chaos, fits, interfaces, service, serving, soak, sweep, tables
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
@@ -13,7 +13,8 @@ SECTIONS = {
     for section in [
         *_IN_PYTHON,
         serving.serving,
-        serving.service,
+        service.service,
+        interfaces.interfaces,
         tables.tables,
         chaos.chaos,
         soak.soak,

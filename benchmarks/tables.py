@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks.contenders import best_time
+from benchmarks.load import load, on_one_core
 from benchmarks.report import Table, ratio, seconds
-from benchmarks.serving import load, on_one_core
 from service.datasets.header import ReadOptions
 from service.datasets.reading import read_file
 from tests import outside_data

@@ -48,6 +48,7 @@ def serve(
             host=settings.host,
             port=settings.port,
             workers=settings.api_workers,
+            http="service.web.protocol:BatchingProtocol",
             ws="none",
             log_config=None,
             access_log=False,
