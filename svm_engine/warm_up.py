@@ -29,6 +29,7 @@ def warm_up_scoring() -> None:
     is_finite(vectors)
     for n_rows in (1, 2000):  # one row, and enough for float32
         scores = model.scores(np.zeros((n_rows, len(vectors))), n_jobs=1)
+    model.kernel_values(vectors[:50])  # many rows in float64
     model.classes_of(scores)
     choose_classes(scores, np.array([[0, 1], [0, 2], [1, 2]]), False)
 
@@ -40,3 +41,4 @@ def warm_up_training() -> None:
     svm_engine.SVC(n_jobs=1).fit(X, y)
     svm_engine.SVC(n_jobs=1, probability=True).fit(X[:20], y[:20])
     svm_engine.SVC(kernel="linear", n_jobs=1).fit(X[:600, :2], y[:600])
+    svm_engine.SVC(kernel="linear", n_jobs=1).fit(sparse.eye_array(600, format="csr"), y[:600])

@@ -10,30 +10,23 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from service.database.idempotency import Receipt
-from service.datasets.arrays import read_arrays, to_matrix, write_arrays
+from service.datasets.arrays import to_matrix, write_arrays
 from service.datasets.compression import expands_beyond
 from service.datasets.dataset import Dataset
-from service.datasets.reading import read_file
-from service.datasets.table import Table, check_records
+from service.datasets.table import check_records
 from service.errors import BusyError, ConflictError, field_error
 from service.jobs.delivery import TRAIN, Delivery
 from service.jobs.store import Job, JobStore, count_queued
+from service.jobs.upload import plan_upload
 from service.logs import request_id
 from service.settings import limits
 from service.storage.files import upload_path
-from service.training.plan import Plan, make_plan
+from service.training.plan import make_plan
 from service.training.spec import TrainingSpec
 
 # A file up to this size, decompressed, is read before the reply, so its faults are a 4xx.
 # A larger one is left to the worker, which would otherwise keep the API from predicting.
 _CHECKED_BYTES = 4 * 2**20
-
-
-def plan_upload(spec: TrainingSpec, file: IO[bytes], kind: str) -> Plan:
-    if kind == "arrays":
-        return make_plan(spec, read_arrays(file))
-    data = read_file(file, spec, [spec.target] if isinstance(spec.target, str) else [])
-    return make_plan(spec, data if isinstance(data, Table) else data.to_dataset())
 
 
 class JobQueue:

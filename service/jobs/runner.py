@@ -9,9 +9,9 @@ import joblib
 import sqlalchemy as sa
 
 from service.errors import ServiceError, storage_error
-from service.jobs.queue import plan_upload
 from service.jobs.sharing import Sharing
 from service.jobs.store import Claim, JobStore
+from service.jobs.upload import plan_upload
 from service.jobs.watch import StoppedError, Watch
 from service.logs import log_failure, request_id
 from service.models.artifact import Artifact

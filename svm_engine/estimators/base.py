@@ -22,12 +22,7 @@ from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel, resolve_gamma
 from svm_engine.kernels.linear import LinearGram
-from svm_engine.kernels.stored import (
-    CallableGram,
-    KernelFunction,
-    PrecomputedGram,
-    count_rows,
-)
+from svm_engine.kernels.stored import CallableGram, KernelFunction, PrecomputedGram, count_rows
 from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
 from svm_engine.solvers.formulations import Fit, Formulation

@@ -10,10 +10,7 @@ from scipy import sparse
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel
-from svm_engine.kernels.stored import (
-    KernelFunction,
-    take,
-)
+from svm_engine.kernels.stored import KernelFunction, take
 from svm_engine.model import Model
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import Fit

@@ -201,7 +201,7 @@ def test_kernel_values_are_the_formulas(form):
 def test_an_observed_fit_shows_its_steps_and_ends_at_the_same_answer(machine):
     steps, expected = [], machine.fit(X, y).model_.scores(X)
     machine.fit(X, y, observe=steps.append)
-    assert_allclose(machine.model_.scores(X), expected, rtol=0, atol=5e-3)
+    assert_array_equal(machine.model_.scores(X), expected)
     assert [step.steps for step in steps] == sorted(step.steps for step in steps)
     assert steps[-1].gap <= machine.tol
     assert_allclose(steps[-1].model().scores(X), expected, rtol=0, atol=5e-3)
