@@ -6,7 +6,7 @@ RUN python3 -m venv /opt/svm
 COPY pyproject.toml constraints.txt README.md ./
 COPY svm_engine svm_engine
 COPY service service
-RUN /opt/svm/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/svm/bin/pip install --no-cache-dir --constraint constraints.txt '.[onnx,postgres,s3]'
 
 FROM ${BASE_IMAGE}
 RUN useradd --uid 10001 --no-create-home svm \
@@ -15,6 +15,7 @@ RUN useradd --uid 10001 --no-create-home svm \
 COPY --from=build /opt/svm /opt/svm
 ENV PATH=/opt/svm/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/svm \
+    MPLCONFIGDIR=/var/cache/svm/matplotlib \
     SVM_HOST=0.0.0.0 \
     SVM_DATA_DIR=/data
 USER 10001

@@ -4,6 +4,7 @@ x-service: &service
     args:
       BASE_IMAGE: ${BASE_IMAGE:-python:3.11-slim-bookworm}
   restart: unless-stopped
+  stop_grace_period: 30s  # longer than SVM_DRAIN_SECONDS
   volumes:
     - data:/data
 

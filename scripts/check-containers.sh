@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Builds the image with Podman, then trains and predicts through it, alone and under compose.
+# Builds the image with Podman, then trains and predicts through it, alone, under compose,
+# and under compose with PostgreSQL and two workers.
 #
 # Needs root and Debian's podman, runc, debootstrap and
 # golang-github-containernetworking-plugin-dnsname. With BASE_IMAGE unset it pulls nothing:
-# a stand-in for the official Python image is made from this machine's Debian mirror.
+# stand-ins for the official Python and PostgreSQL images are made from this machine's Debian mirror.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,8 +21,10 @@ CONF
 python3 -m venv "$work/venv"
 "$work/venv/bin/pip" install --quiet podman-compose
 
-compose() { "$work/venv/bin/podman-compose" --project-name "$project" "$@"; }
+compose() { "$work/venv/bin/podman-compose" --project-name "$project" "${files[@]}" "$@"; }
+files=(--file docker-compose.yml)
 clean_up() {
+  [[ -z ${checker:-} ]] || kill "$checker"
   podman rm --force --volumes "$project" >/dev/null 2>&1 || true
   compose down --volumes >/dev/null 2>&1 || true
   rm -rf "$work"
@@ -35,6 +38,7 @@ expect() { # description, pattern, actual
 wait_until_ready() {
   curl --silent --fail --retry 120 --retry-delay 1 --retry-all-errors --output /dev/null "$url/readyz"
 }
+get() { curl --silent --header "Authorization: Bearer $key" "$url$1"; }
 post() { curl --silent --header "Authorization: Bearer $key" "$url$1" --json "$2"; }
 predicts() { expect "$1" '*"predictions":\["odd"\]*' "$(post /predict '{"model": "xor", "X": [[0, 1]]}')"; }
 exercise() { # the API's container
@@ -47,6 +51,8 @@ exercise() { # the API's container
   expect "trains" '*"status":"succeeded"*' \
     "$(post '/train?wait=120' '{"name": "xor", "X": [[0,0],[1,1],[0,1],[1,0]], "y": ["even","even","odd","odd"]}')"
   predicts "predicts"
+  expect "draws" '*<svg*' "$(get '/models/xor/plot?format=svg')"
+  expect "serves its page" '*<title>svm-service*' "$(get /)"
   expect "compiled nothing after the build" "" "$(podman diff "$1" | grep '\.nbc$' || true)"
 }
 
@@ -58,6 +64,10 @@ if [[ -z ${BASE_IMAGE:-} ]]; then
       bookworm "$work/root" "$mirror" >/dev/null
     tar -C "$work/root" -c . | podman import --quiet --change ENV=PATH=/usr/sbin:/usr/bin:/sbin:/bin - "$BASE_IMAGE"
   fi
+  export POSTGRES_IMAGE=localhost/svm-postgres-stand-in
+  podman build --quiet --format docker --pull-never --network host --build-arg BASE_IMAGE="$BASE_IMAGE" \
+    --volume /etc/ssl/certs/ca-certificates.crt:/etc/ssl/certs/ca-certificates.crt:ro \
+    --tag "$POSTGRES_IMAGE" --file scripts/postgres-stand-in.Dockerfile scripts
 fi
 
 # Docker's image format keeps the health check. The host's certificates let pip use a proxy.
@@ -78,3 +88,19 @@ compose down >/dev/null
 compose up --detach --no-build >/dev/null
 wait_until_ready
 predicts "keeps its models and key in the volume"
+compose down --volumes >/dev/null
+
+echo "== Compose with PostgreSQL"
+files+=(--file docker-compose.postgres.yml)
+# Podman leaves the timing of health checks to systemd, which need not be there.
+while sleep 1; do podman healthcheck run "${project}_postgres_1" >/dev/null 2>&1 || true; done &
+checker=$!
+compose up --detach --no-build --scale worker=2 >/dev/null
+exercise "${project}_api_1"
+expect "has two workers" '*svm_workers 2.0*' "$(sleep 10; get /metrics)"
+expect "keeps its jobs in PostgreSQL" succeeded \
+  "$(podman exec "${project}_postgres_1" psql --username svm --no-align --tuples-only --command 'SELECT status FROM jobs')"
+compose down >/dev/null
+compose up --detach --no-build >/dev/null
+wait_until_ready
+predicts "keeps its models and key in the volumes"
