@@ -79,6 +79,8 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
     n_classes = header.integers("nr_class", 1, 2, most_classes).item()
     layout, rows = _read_vectors(lines, first, n_classes - 1)
 
+    if range_text is not None and not range_text.strip():
+        raise cannot_import("the range file is empty")
     ranges, target_scaling = _read_ranges(range_text or "", task)
     base = rows.apparent_base
     width = max(rows.X.shape[1] - base, max(ranges or [0]) + 1 - base, 1)

@@ -151,6 +151,7 @@ def test_a_range_file_that_scales_the_target_is_undone(server, libsvm, tmp_path)
     scaled, _ = svm_predict(libsvm, tmp_path, "model", "range")
     expected = quantities.min() + scaled * np.ptp(quantities)
     assert_allclose(server.predict(model, X=NEW)["predictions"], expected, rtol=0, atol=1e-3)
+    assert_error(upload(server, (tmp_path / "model").read_bytes(), b""), 422, "range file is empty")
 
 
 @pytest.mark.parametrize(
