@@ -23,9 +23,12 @@ python3 -m venv "$work/venv"
 
 compose() { "$work/venv/bin/podman-compose" --project-name "$project" "${files[@]}" "$@"; }
 files=(--file docker-compose.yml)
+# podman-compose's own `down` leaves the workers that --scale added.
+down() { podman pod rm --force --ignore "pod_$project" >/dev/null; }
 clean_up() {
   [[ -z ${checker:-} ]] || kill "$checker"
   podman rm --force --volumes "$project" >/dev/null 2>&1 || true
+  down
   compose down --volumes >/dev/null 2>&1 || true
   rm -rf "$work"
 }
@@ -100,7 +103,7 @@ exercise "${project}_api_1"
 expect "has two workers" '*svm_workers 2.0*' "$(sleep 10; get /metrics)"
 expect "keeps its jobs in PostgreSQL" succeeded \
   "$(podman exec "${project}_postgres_1" psql --username svm --no-align --tuples-only --command 'SELECT status FROM jobs')"
-compose down >/dev/null
+down
 compose up --detach --no-build >/dev/null
 wait_until_ready
 predicts "keeps its models and key in the volumes"
