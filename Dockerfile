@@ -6,7 +6,7 @@ RUN python3 -m venv /opt/svm
 COPY pyproject.toml constraints.txt README.md ./
 COPY svm_engine svm_engine
 COPY service service
-RUN /opt/svm/bin/pip install --no-cache-dir --constraint constraints.txt '.[onnx,postgres,s3]'
+RUN /opt/svm/bin/pip install --no-cache-dir --constraint constraints.txt '.[all]'
 
 FROM ${BASE_IMAGE}
 RUN useradd --uid 10001 --no-create-home svm \

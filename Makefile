@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 .PHONY: run test lint check benchmark containers
 
-run: .venv/has-runtime
+run: .venv/has-all
 	$(BIN)/svm-service serve $(ARGS)
 
 test: .venv/has-test
@@ -36,5 +36,5 @@ $(BIN)/pip:
 
 # .venv/has-EXTRA records that the package and that extra are installed.
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter-out runtime,$*),[$*])'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@

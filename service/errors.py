@@ -82,6 +82,7 @@ def cell_error(row: int, column: int | str, problem: str) -> InvalidError:
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
+_SHORT.maxlist = 30  # so that a list of a table's columns usually shows them all
 
 
 def shown(value: Any) -> str:

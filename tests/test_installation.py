@@ -29,7 +29,6 @@ def exercise(server):
     assert server.predict("xor", X=XOR["X"])["predictions"] == XOR["y"]
     for path in ("/", "/static/app.js", "/models/xor/plot", "/models/xor/export", "/metrics"):
         assert server.http.get(path).status_code == 200
-    assert_error(server.http.get("/models/xor/export?format=onnx"), 422, "the extra `onnx`")
 
 
 def test_make_run(tmp_path, clone):
@@ -37,6 +36,7 @@ def test_make_run(tmp_path, clone):
     server.command = ["make", "-C", clone, "run", f"ARGS=--port {server.port}"]
     with server:
         exercise(server)
+        assert server.http.get("/models/xor/export?format=onnx").status_code == 200
 
 
 def test_pip_install(tmp_path, clone):
@@ -52,3 +52,4 @@ def test_pip_install(tmp_path, clone):
     with Server(tmp_path, command=scripts / "svm-service") as server:
         exercise(server)
         assert "xor@1" in server.cli("models").stdout
+        assert_error(server.http.get("/models/xor/export?format=onnx"), 422, "the extra `onnx`")

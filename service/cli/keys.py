@@ -74,7 +74,8 @@ def _open(data_dir: Path | None) -> "KeyStore":
     from service.access.keys import KeyStore
     from service.database.connection import open_database
 
-    settings = settle(data_dir=data_dir)
+    # A key in a new database, made by mistake, would leave the running server open.
+    settings = settle(data_dir=data_dir, makes_folder=data_dir is not None)
     return KeyStore(open_database(settings), settings)
 
 

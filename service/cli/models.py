@@ -32,6 +32,8 @@ def predict(
     with connected(url) as client:
         if out and out.exists() and str(file) != "-" and out.samefile(file):
             console.fail("--out names the input file, which would be lost.")
+        if "explanations" in outputs and not as_json:
+            console.fail("Explanations do not fit in CSV; add --json.")
         if as_json:
             reply = client.predict_details(model, remote.source(file), outputs, **fields)
             content, warnings = json_bytes(reply) + b"\n", reply.get("warnings", [])
@@ -69,7 +71,11 @@ def models(
             f"{entry['name']}@{entry['version']}",
             entry["task"],
             entry["n_support"],
-            " ".join(f"{alias}={version}" for alias, version in entry["aliases"].items()),
+            " ".join(
+                f"{alias}={version}"
+                for alias, version in entry["aliases"].items()
+                if model is None or version == entry["version"]
+            ),
             entry["created_at"][:19],
         ]
         for entry in found

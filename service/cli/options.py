@@ -21,13 +21,15 @@ def setting(name: str, description: str) -> Any:
 DataDir = Annotated[Path | None, setting("data_dir", "Where models, jobs and uploads are kept.")]
 
 
-def settle(**options: Any) -> Settings:
+def settle(*, makes_folder: bool = True, **options: Any) -> Settings:
     """Options go into the environment, so that child processes share them."""
     for name, value in options.items():
         if value is not None:
             os.environ[f"SVM_{name.upper()}"] = str(value)
     try:
         settings = Settings()
+        if not (makes_folder or settings.database_url or settings.data_dir.exists()):
+            fail(f"There is no {settings.data_dir}. Give the service's folder with --data-dir.")
         settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
     except ValidationError as error:
         fail("; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors()))

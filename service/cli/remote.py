@@ -1,6 +1,5 @@
 """What the commands that call a server share."""
 
-import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +37,7 @@ def connected(url: str | None) -> Iterator["Client"]:
 
 
 def source(file: Path) -> Any:
-    return io.BytesIO(sys.stdin.buffer.read()) if str(file) == "-" else file
+    return sys.stdin.buffer if str(file) == "-" else file
 
 
 def parse_fields(assignments: list[str] | None, *, taken: tuple[str, ...]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def backup(
     data_dir: DataDir = None,
 ) -> None:
     """Copy the models, data sets, jobs and keys into a folder. The service may be running."""
-    settings = settle(data_dir=data_dir)
+    settings = settle(data_dir=data_dir, makes_folder=False)
     _check_has_database(settings)
     if folder.exists():
         console.fail(f"{folder} exists already.")

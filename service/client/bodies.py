@@ -3,6 +3,9 @@
 import io
 import math
 import os
+import re
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +14,7 @@ from typing import IO, Any
 from service.errors import InvalidError, field_error
 from service.json_bytes import json_bytes
 
+_RANGES = re.compile("interval|period")
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -18,8 +22,17 @@ def is_file(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or hasattr(data, "read")
 
 
-def open_file(data: Any) -> Any:
-    return nullcontext(data) if hasattr(data, "read") else Path(data).open("rb")
+@contextmanager
+def open_file(data: Any) -> Iterator[IO[bytes]]:
+    """A pipe is copied first, since an upload states its length and may be sent again."""
+    with nullcontext(data) if hasattr(data, "read") else Path(data).open("rb") as file:
+        if file.seekable():
+            yield file
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
 
 
 @contextmanager
@@ -31,6 +44,11 @@ def request_body(fields: dict[str, Any], data: Any, y: Any = None) -> Iterator[d
         for name, value in fields.items()
         if value is not None
     }
+    if isinstance(y, str):
+        raise field_error("y", f"it holds the targets. To name a column, give target={y!r}.")
+    if getattr(y, "shape", ())[1:] == (1,):
+        y = y.iloc[:, 0] if hasattr(y, "iloc") else y[:, 0]
+    data = data.to_frame() if hasattr(data, "to_frame") else data
     is_frame = hasattr(data, "columns")
     is_records = isinstance(data, list) and bool(data) and isinstance(data[0], dict)
     if y is not None and ("target" in fields or is_records or is_file(data)):
@@ -46,11 +64,21 @@ def request_body(fields: dict[str, Any], data: Any, y: Any = None) -> Iterator[d
         fields["records" if is_records else "X"] = (
             data.toarray() if hasattr(data, "toarray") else data
         )
-    yield {"content": json_bytes(fields | ({} if y is None else {"y": y})), "headers": _JSON}
+    fields |= {} if y is None else {"y": y}
+    yield {"content": json_bytes(fields, _to_plain), "headers": _JSON}
+
+
+def _to_plain(value: Any) -> Any:
+    """For arrays, and for the values that pandas has types of its own for."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return None if str(value) in ("<NA>", "NaT") else str(value)
 
 
 def form(fields: dict[str, Any], **files: IO[bytes]) -> dict[str, Any]:
-    texts = {k: v if isinstance(v, str) else json_bytes(v).decode() for k, v in fields.items()}
+    texts = {
+        k: v if isinstance(v, str) else json_bytes(v, _to_plain).decode() for k, v in fields.items()
+    }
     return {"data": texts, "files": {name: (name, file) for name, file in files.items()}}
 
 
@@ -61,17 +89,35 @@ def _to_parquet(frame: Any, y: Any) -> tuple[IO[bytes], str | None]:
 
     target = None
     try:
-        is_pandas = hasattr(frame, "iloc")
-        table = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
+        if hasattr(frame, "iloc"):
+            _check_apart(frame, y)
+            table = pa.Table.from_pandas(_spell_ranges(frame), preserve_index=False)
+        else:
+            table = pa.table(frame)
         if y is not None:
             target = "y"
             while target in table.column_names:
                 target += "_"
+            y = _spell_ranges(y.to_frame()).iloc[:, 0] if hasattr(y, "iloc") else y
             table = table.append_column(target, pa.array(y, from_pandas=True))
+        pyarrow.parquet.write_table(table, file := io.BytesIO())
     except (pa.ArrowException, ValueError) as error:
         raise InvalidError(f"The DataFrame cannot be sent: {error}") from error
-    pyarrow.parquet.write_table(table, file := io.BytesIO())
     return file, target
+
+
+def _check_apart(frame: Any, y: Any) -> None:
+    name = getattr(y, "name", None)
+    if name in frame.columns and frame[name].equals(y):
+        raise field_error("y", f"it is also a column, so give target={name!r} in its place.")
+
+
+def _spell_ranges(frame: Any) -> Any:
+    """Intervals, as from `pandas.cut`, and periods become text."""
+    kinds = {name: getattr(kind, "categories", frame[name]) for name, kind in frame.dtypes.items()}
+    return frame.astype(
+        {name: "string" for name, values in kinds.items() if _RANGES.match(str(values.dtype))}
+    )
 
 
 def tensor_body(array: Any) -> dict[str, Any]:

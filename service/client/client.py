@@ -14,13 +14,21 @@ import httpx
 import orjson
 
 from service.client import bodies
-from service.errors import STATUSES, JobError, MalformedError, ServiceError, UnavailableError
+from service.errors import (
+    STATUSES,
+    JobError,
+    MalformedError,
+    ServiceError,
+    UnauthorizedError,
+    UnavailableError,
+)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 _KINDS = {status: kind for kind, status in STATUSES.items()}
 _SECONDS_BEFORE_RETRIES = (0.2, 1.0)
 # How long a wait outlasts a server that is away, as it is during a restart.
 _SECONDS_OF_PATIENCE = 60
+_KEY_ADVICE = "The server needs a valid key, in SVM_API_KEY or given to the Client."
 
 Json = dict[str, Any]
 
@@ -170,8 +178,7 @@ class Client:
     def _post_once(self, path: str, body: Json) -> Json:
         """The key makes it safe to send again when the reply is lost."""
         body = _with_header(body, "Idempotency-Key", uuid.uuid4().hex)
-        can_rewind = all(file.seekable() for _, file in body.get("files", {}).values())
-        for seconds in _SECONDS_BEFORE_RETRIES if can_rewind else ():
+        for seconds in _SECONDS_BEFORE_RETRIES:
             with suppress(UnavailableError):
                 return self._json("POST", path, **body)
             time.sleep(seconds)
@@ -196,7 +203,8 @@ class Client:
         )
         try:
             body = reply.json()
-            refusal = kind(body["error"], *body["details"], code=body["code"])
+            message = _KEY_ADVICE if kind is UnauthorizedError else body["error"]
+            refusal = kind(message, *body["details"], code=body["code"])
         except (ValueError, KeyError, TypeError):  # from a proxy, or from another program
             refusal = kind(f"{self._address} answered {reply.status_code} {reply.reason_phrase}.")
         raise refusal

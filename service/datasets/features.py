@@ -15,6 +15,7 @@ from service.datasets.values import meaning, tidy, to_days, to_number
 from svm_engine.arrays import FloatArray
 
 MOST_LEVELS, MOST_WORDS = 1000, 50_000
+_TWINS = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _WORD = re.compile(r"\w+")
 
 # (position among the column's features, value) for each feature that is not zero.
@@ -79,7 +80,9 @@ class Category:
 
     @cached_property
     def _cells(self) -> dict[str, Cells]:
-        return {"": []} | {level: [(position, 1.0)] for position, level in enumerate(self.levels)}
+        own = {level: [(position, 1.0)] for position, level in enumerate(self.levels)}
+        # A tensor, or a frame turned into an array, holds booleans as numbers.
+        return {"": []} | {_TWINS[level]: own[level] for level in own.keys() & _TWINS} | own
 
     def cells(self, value: Any) -> Cells | None:
         """None for a level that training did not see."""

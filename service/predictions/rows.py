@@ -20,6 +20,7 @@ Rows = tuple[Matrix, list[str]]  # with warnings
 _MOST_DENSE_CELLS = 2**20
 # Up to this many rows, building columns costs more than it saves.
 _FEW_ROWS = 30
+_BY_POSITION = "The model was trained without column names, so columns were taken in order."
 
 
 def from_lists(artifact: Artifact, X: Any) -> Rows:
@@ -85,7 +86,14 @@ def from_file(artifact: Artifact, data: Table | LibsvmRows) -> Rows:
         return data.aligned(artifact.index_base, width)
     if encoder is None:
         _check_width(width, len(data.columns))
-        return _plain_numbers(data), list(data.warnings)
+        is_named = data.has_names and data.names != artifact.column_names
+        return _plain_numbers(data), [*data.warnings, *[_BY_POSITION] * is_named]
+    if data.has_names and encoder.unnamed_layout and not set(encoder.names) <= set(data.names):
+        raise field_error(
+            "header",
+            f"the model's file had none, but this one starts with {shown(data.names)}. "
+            "Remove that row, or if it is data, set header to false.",
+        )
     X, warnings = encoder.encode_table(data if data.has_names else _name_columns(data, encoder))
     return stored_by_values(X), [*data.warnings, *warnings]
 

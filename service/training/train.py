@@ -40,7 +40,8 @@ def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
                 f"There are no metrics, because a fit to part of the rows failed: {error}"
             )
     elif plan.spec.evaluate:
-        warnings.append("There are no metrics, because there are too few rows to hold some out.")
+        rows = "rows of each class" if plan.targets.classes else "rows"
+        warnings.append(f"There are no metrics, because there are too few {rows} to hold some out.")
 
     artifact = Artifact(
         task=plan.targets.task,

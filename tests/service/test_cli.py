@@ -50,10 +50,10 @@ def test_users_text_stays_text(server, tmp_path):
     )
     report = server.cli("train", file, "--target", "y").stdout
     assert "[red]\\x1b[2J" in report
-    piped = subprocess.check_output(
-        [COMMAND, "predict", "marked", "-"], input=b"x\n0\n", env=server.environment
-    )
-    assert piped.splitlines()[1:] == [b"'=1+1"]
+    for pipe in ("-", "/dev/stdin"):
+        command = [COMMAND, "predict", "marked", pipe]
+        printed = subprocess.check_output(command, input=b"x\n0\n", env=server.environment)
+        assert printed.splitlines()[1:] == [b"'=1+1"]
 
 
 def test_export_import_and_promote(server):
@@ -65,7 +65,12 @@ def test_export_import_and_promote(server):
         )
     server.cli("promote", "moved@1")
     assert server.predict("moved", X=[[0, 1]]) == {"model": "moved@1", "predictions": ["odd"]}
-    assert "production=1" in server.cli("models", "moved", "--versions").stdout
+    assert server.cli("models", "moved", "--versions").stdout.count("production=1") == 1
+
+
+def test_a_key_is_not_made_in_the_wrong_folder(server):
+    assert "--data-dir" in server.cli("keys", "create", "a", status=2, SVM_DATA_DIR="").stderr
+    assert not (server.folder / "svm-data").exists()
 
 
 def test_exit_codes(server, table):

@@ -62,6 +62,43 @@ def test_a_table_in_any_form(client, tmp_path):
         client.predict("sent", FRAME.assign(town="Elsewhere"))
 
 
+def test_booleans_may_come_back_as_numbers(client):
+    dummies = pd.get_dummies(FRAME[["price", "town"]])
+    client.train("sent", dummies, FRAME["label"])
+    assert client.predict("sent", dummies.to_numpy(float)) == client.predict("sent", dummies)
+    assert "warnings" not in client.predict_details("sent", dummies.astype(float))
+
+
+def test_the_types_of_pandas(client):
+    frame = FRAME.convert_dtypes().assign(
+        joined=pd.to_datetime(FRAME["joined"]).where(FRAME["member"]),
+        band=pd.cut(FRAME["price"], 3),
+        month=pd.to_datetime(FRAME["joined"]).dt.to_period("M"),
+    )
+    client.train("sent", frame.drop(columns="label"), frame[["label"]])
+    expected = client.predict_details("sent", frame, ["scores"])
+    for rows in (frame.to_dict("records"), frame[client.model("sent")["features"]].to_numpy()):
+        found = client.predict_details("sent", rows, ["scores"])
+        assert found == expected | {"scores": pytest.approx(expected["scores"])}
+    client.train("sent", frame["note"], pd.qcut(frame["id"], 2))
+    assert client.predict("sent", frame["note"])[0] in client.model("sent")["classes"]
+    for mistake in ("label", frame["label"]):
+        with pytest.raises(ServiceError, match="target='label'"):
+            client.train("sent", frame, mistake)
+
+
+def test_a_model_without_names_says_how_it_reads_a_header(client):
+    with pytest.warns(UserWarning, match="taken in order"):
+        client.predict("xor", pd.DataFrame({"b": [0], "a": [1]}))
+    client.train("sent", io.BytesIO(b"a\tone two\nb\tthree and four\n" * 9), target=0)
+    with pytest.raises(ServiceError, match="set header to false"):
+        client.predict("sent", io.BytesIO(b"one two\nthree and four\n"))
+    assert client.predict("sent", io.BytesIO(b"one two\nthree and four\n"), header=False) == [
+        "a",
+        "b",
+    ]
+
+
 def test_the_life_of_a_model(client):
     for cost in (1, float("inf")):
         job = client.train("lived", XOR["X"], XOR["y"], C=cost)
