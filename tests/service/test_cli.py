@@ -45,13 +45,13 @@ def test_from_a_file_to_a_report_and_predictions(server, table):
 
 def test_users_text_stays_text(server, tmp_path):
     labels = ["=1+1", "[red]\x1b[2J"]
-    (file := tmp_path / "marked.csv").write_text(
+    (file := tmp_path / "formulas.csv").write_text(
         "x,y\n" + "".join(f"{row % 2 + row / 99},{labels[row % 2]}\n" for row in range(20))
     )
     report = server.cli("train", file, "--target", "y").stdout
     assert "[red]\\x1b[2J" in report
     for pipe in ("-", "/dev/stdin"):
-        command = [COMMAND, "predict", "marked", pipe]
+        command = [COMMAND, "predict", "formulas", pipe]
         printed = subprocess.check_output(command, input=b"x\n0\n", env=server.environment)
         assert printed.splitlines()[1:] == [b"'=1+1"]
 

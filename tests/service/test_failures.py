@@ -12,15 +12,18 @@ from service.database.connection import open_database
 from service.errors import UnavailableError
 from service.settings import Settings
 from service.storage.files import Files
-from tests.programs import s3_bucket
+from tests.programs import Postgres, s3_bucket
 from tests.server import Launcher, Server, wait_until
 from tests.service.examples import XOR, assert_error, noise, query
 
 TABLE = b"x,label\n1.5,a\n2.5,a\n8.5,b\n9.5,b\n"
 
 
-def test_without_the_database_models_predict_and_a_running_job_is_not_lost(tmp_path, postgres):
-    with Server(tmp_path, database_url=postgres.new_database(), api_key="key") as server:
+def test_without_the_database_models_predict_and_a_running_job_is_not_lost(tmp_path):
+    with (
+        Postgres() as postgres,
+        Server(tmp_path, database_url=postgres.new_database(), api_key="key") as server,
+    ):
         server.use_key("key")
         server.train(**XOR)
         server.predict("xor", X=[[0, 1]])
