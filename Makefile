@@ -7,7 +7,7 @@ run: .venv/has-all
 	$(BIN)/svm-service serve $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
