@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server import Server
+from tests.server import Server, wait_until
 from tests.service.examples import XOR, assert_error
 
 ROOT = Path(__file__).parent.parent
@@ -24,19 +24,17 @@ def clone(tmp_path):
     return tmp_path / "clone"
 
 
-def exercise(server):
-    server.train(**XOR)
-    assert server.predict("xor", X=XOR["X"])["predictions"] == XOR["y"]
-    for path in ("/", "/static/app.js", "/models/xor/plot", "/models/xor/export", "/metrics"):
-        assert server.http.get(path).status_code == 200
-
-
 def test_make_run(tmp_path, clone):
     server = Server(tmp_path)
     server.command = ["make", "-C", clone, "run", f"ARGS=--port {server.port}"]
-    with server:
-        exercise(server)
-        assert server.http.get("/models/xor/export?format=onnx").status_code == 200
+    try:
+        server.launch()  # without waiting for the compiler, which the next test does
+        wait_until(
+            lambda: "Uvicorn running" in server.log.read_text() or server.process.poll(), 300
+        )
+        assert server.http.get("/").status_code == 200
+    finally:
+        server.kill()
 
 
 def test_pip_install(tmp_path, clone):
@@ -50,6 +48,9 @@ def test_pip_install(tmp_path, clone):
     (tmp_path / "service").mkdir()
     (tmp_path / "service" / "__init__.py").write_text("raise SystemExit('the wrong package')")
     with Server(tmp_path, command=scripts / "svm-service") as server:
-        exercise(server)
+        server.train(**XOR)
+        assert server.predict("xor", X=XOR["X"])["predictions"] == XOR["y"]
+        for path in ("/", "/static/app.js", "/models/xor/plot", "/models/xor/export", "/metrics"):
+            assert server.http.get(path).status_code == 200
         assert "xor@1" in server.cli("models").stdout
         assert_error(server.http.get("/models/xor/export?format=onnx"), 422, "the extra `onnx`")

@@ -172,6 +172,9 @@ def test_schemathesis_over_every_route(tmp_path, database):
         checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
         command = [Path(sys.executable).with_name("st"), "run", f"{server.url}/openapi.json"]
         options = f"-c {checks} -n {ROUNDS // 10} --seed 0 --request-timeout 60 --no-color"
+        options += " --phases examples,fuzzing" * bool(
+            database
+        )  # the rest is slow, and runs on SQLite
         result = subprocess.run(
             [*command, *options.split()], cwd=tmp_path, capture_output=True, text=True
         )

@@ -78,7 +78,8 @@ def test_after_killing_every_process_the_job_finishes_once(tmp_path, database):
     with Server(tmp_path, **database) as server:
         server.train(**XOR)
         before = server.predict("xor", X=XOR["X"], outputs=["scores"])
-        jobs = [server.submit(**noise("noise", 25_000)), server.submit(**XOR | {"name": "queued"})]
+        long = server.submit(**noise("noise", 25_000), evaluate=False)
+        jobs = [long, server.submit(**XOR | {"name": "queued"})]
         wait_for_progress(server, jobs[0])
         server.kill()
         assert len(list((server.data_dir / "models").iterdir())) == 1

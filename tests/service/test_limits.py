@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import http.client
 import io
 import re
 import resource
@@ -95,8 +96,13 @@ def test_a_large_body_with_or_without_a_stated_length(server, path):
         assert_error(server.http.post(path, content=body), 413, "8 MB")
 
 
-def test_a_large_upload(server):
-    assert_error(server.post("/train", name="a", file=bytes(401 * MEGABYTE)), 413, "400 MB")
+def test_a_large_upload_is_refused_before_it_is_sent(server):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=MOST_SECONDS)
+    headers = {"Content-Type": "multipart/form-data; boundary=a", "Content-Length": 401 * MEGABYTE}
+    connection.request("POST", "/train", headers=headers)
+    reply = connection.getresponse()
+    assert (reply.status, b"400 MB" in reply.read()) == (413, True)
+    connection.close()
 
 
 @pytest.mark.parametrize(("depth", "phrase"), [(10, "10 levels"), (10**6, "recursion limit")])
