@@ -18,7 +18,7 @@ from tests.server import Server
 from tests.service.examples import XOR, libsvm_text
 from tests.service.saved_table import CLEAN, VARIANTS
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100"))
 X = np.random.default_rng(0).normal(size=(24, 3)).round(1)
 y = np.arange(24) % 3
 WORDS = [

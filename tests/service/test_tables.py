@@ -127,9 +127,10 @@ def test_stored_datasets(server):
         == dataset
     )
     job = server.submit(name="stored", dataset=dataset["id"], target="label")
+    assert (stored := server.data_dir / "datasets" / dataset["id"]).exists()
     assert server.http.delete(f"/datasets/{dataset['id']}").status_code == 204
     assert server.get(job, wait=60)["n_rows"] == 30
-    assert not list((server.data_dir / "datasets").iterdir())
+    assert not stored.exists()
     assert_error(server.post("/train", name="gone", dataset=dataset["id"], target=0), 404)
 
 
