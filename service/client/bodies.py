@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ from typing import IO, Any
 from service.errors import InvalidError, field_error
 from service.json_bytes import json_bytes
 
-_RANGES = re.compile("interval|period")
 _JSON = {"Content-Type": "application/json"}
 
 
@@ -114,10 +112,12 @@ def _check_apart(frame: Any, y: Any) -> None:
 
 def _spell_ranges(frame: Any) -> Any:
     """Intervals, as from `pandas.cut`, and periods become text."""
-    kinds = {name: getattr(kind, "categories", frame[name]) for name, kind in frame.dtypes.items()}
-    return frame.astype(
-        {name: "string" for name, values in kinds.items() if _RANGES.match(str(values.dtype))}
-    )
+    return frame.astype({name: "string" for name, kind in frame.dtypes.items() if _is_range(kind)})
+
+
+def _is_range(kind: Any) -> bool:
+    own = kind.categories.dtype if hasattr(kind, "categories") else kind
+    return str(own).startswith(("interval", "period"))
 
 
 def tensor_body(array: Any) -> dict[str, Any]:

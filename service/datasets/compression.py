@@ -103,7 +103,7 @@ def expanded(file: IO[bytes]) -> Iterator[IO[bytes]]:
     if _open(file) is file:
         yield file
         return
-    expands_beyond(file, 0)
+    expands_beyond(file, 0)  # raises for a bomb
     source = _open(file)
     with tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY) as content:
         while piece := _read(source, MEGABYTE):

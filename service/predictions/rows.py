@@ -86,8 +86,10 @@ def from_file(artifact: Artifact, data: Table | LibsvmRows) -> Rows:
         return data.aligned(artifact.index_base, width)
     if encoder is None:
         _check_width(width, len(data.columns))
-        is_named = data.has_names and data.names != artifact.column_names
-        return _plain_numbers(data), [*data.warnings, *[_BY_POSITION] * is_named]
+        warnings = list(data.warnings)
+        if data.has_names and data.names != artifact.column_names:
+            warnings.append(_BY_POSITION)
+        return _plain_numbers(data), warnings
     if data.has_names and encoder.unnamed_layout and not set(encoder.names) <= set(data.names):
         raise field_error(
             "header",
