@@ -1,6 +1,7 @@
 """Starting worker processes, restarting those that die, and stopping them."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -17,6 +18,9 @@ log = logging.getLogger(__name__)
 _SECONDS_TO_STOP = 8
 # A worker that cannot start is not started more often than this.
 _SECONDS_BETWEEN_STARTS = 2
+# On a busy host, an OpenMP thread that spins while it waits takes the core from the one it waits
+# for. scikit-learn's gradient boosting, which `compare` runs, is then many times slower.
+_WORKER_DEFAULTS = {"OMP_WAIT_POLICY": "passive"}
 
 
 @contextmanager
@@ -42,7 +46,8 @@ def _keep_one_worker(settings: Settings, stopping: threading.Event) -> None:
         worker, started = uuid.uuid4().hex, time.monotonic()
         # -P keeps a `service` folder in the working directory from being imported instead.
         command = [sys.executable, "-P", "-m", "service.jobs.worker", worker]
-        with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        environment = _WORKER_DEFAULTS | dict(os.environ)
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as process:
             while process.poll() is None and not stopping.wait(0.1):
                 pass
             process.terminate()

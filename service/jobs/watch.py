@@ -16,6 +16,8 @@ from service.json_bytes import json_bytes
 _SECONDS_BETWEEN_CHECKS = 0.2
 # Work that does not stop this soon after being told to is ended with its process.
 _SECONDS_OF_GRACE = 0.6
+# The grace lasts longer, up to this, for a process that has had less CPU time than that.
+_MOST_SECONDS_OF_GRACE = 10
 _EXIT_TO_STOP_JOB = 70
 
 
@@ -72,5 +74,16 @@ class Watch:
         while not self._must_stop and not self._has_ended.wait(_SECONDS_BETWEEN_CHECKS):
             self._check_deadline()
             self._publish()
-        if not self._has_ended.wait(_SECONDS_OF_GRACE):
+        if not self._ends_within_grace():
             os._exit(_EXIT_TO_STOP_JOB)
+
+    def _ends_within_grace(self) -> bool:
+        """On a busy host, the work may not have had its turn to notice that it must stop."""
+        deadline = time.monotonic() + _MOST_SECONDS_OF_GRACE
+        cpu_deadline = time.process_time() + _SECONDS_OF_GRACE
+        seconds = _SECONDS_OF_GRACE
+        while not self._has_ended.wait(seconds):
+            if time.process_time() >= cpu_deadline or time.monotonic() >= deadline:
+                return False
+            seconds = _SECONDS_BETWEEN_CHECKS
+        return True

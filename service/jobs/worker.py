@@ -1,4 +1,8 @@
-"""A worker process: `python -m service.jobs.worker ID`. It runs one job at a time."""
+"""A worker process: `python -m service.jobs.worker ID`. It runs one job at a time.
+
+It keeps the priority that it was started with. A lower one would yield to every program on the
+host, not just the API, and a starved thread holds up the rest through the GIL or SQLite's lock.
+"""
 
 import contextvars
 import logging
@@ -42,7 +46,6 @@ def main(worker: str) -> NoReturn:
         log.error("%s", error.message)
         os._exit(1)
     warm_up_training()
-    os.nice(19)  # threads started from here on yield to the API
     runner, observer = Runner(settings, store, worker), liveness.Observer(database)
     store.patiently(lambda: liveness.beat(database, worker))
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
