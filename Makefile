@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv installs the development tools in a sixth of pip's time. INSTALLER=pip uses pip's settings.
+INSTALLER ?= uv
 
-.PHONY: run test lint check benchmark containers
+.PHONY: run test compiled lint check benchmark containers
 
 run: .venv/has-all
 	$(BIN)/svm-service serve $(ARGS)
 
-test: .venv/has-test
+# The tests start many processes, and each would otherwise compile every module that it imports.
+test compiled: export PYTHONDONTWRITEBYTECODE :=
+
+test: compiled
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Compiled once here, or each of the first servers and workers would do it.
+compiled: .venv/has-test
+	$(BIN)/python -c 'from svm_engine.warm_up import *; warm_up_scoring()' & \
+	$(BIN)/python -c 'from svm_engine.warm_up import *; warm_up_training()' && wait $$!
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -34,7 +44,17 @@ containers:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv==0.14.0
+
+install-with-pip := $(BIN)/pip install --no-compile
+install-with-uv := $(BIN)/uv pip install --python $(BIN)/python
+
 # .venv/has-EXTRA records that the package and that extra are installed.
-.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[$*]'
+.venv/has-all: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]'
+	touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/$(INSTALLER)
+	$(install-with-$(INSTALLER)) --quiet --constraint constraints.txt --editable '.[$*]'
 	touch $@
