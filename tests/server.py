@@ -118,7 +118,9 @@ class Server(Launcher):
         self.port = free_port()
         super().__init__(folder, "serve", "--port", str(self.port), *options, **settings)
         self.url = self.environment["SVM_URL"] = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=900, trust_env=False)
+        # Well short of the five seconds after which the server closes an idle connection.
+        limits = httpx.Limits(keepalive_expiry=2)
+        self.http = httpx.Client(base_url=self.url, timeout=900, limits=limits, trust_env=False)
 
     def __exit__(self, *_):
         self.kill()

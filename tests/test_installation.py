@@ -1,6 +1,5 @@
 """The README's two ways to install work from a fresh clone."""
 
-import os
 import subprocess
 import sys
 import venv
@@ -13,9 +12,7 @@ from tests.service.examples import XOR, assert_error
 
 ROOT = Path(__file__).parent.parent
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("CI"), reason="downloads every dependency twice; set CI=true to run"
-)
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 from svm_engine import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from tests import outside_data
 from tests.engine import checker
+from tests.slow import slow_case, slow_if
 
 
 def noisy_classes(n_rows, n_classes=2, width=8):
@@ -22,6 +23,7 @@ def noisy_classes(n_rows, n_classes=2, width=8):
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "laplacian"])
 @pytest.mark.parametrize("machine", [SVC, SVR])
 def test_gap_and_scores_hold_for_every_C(machine, kernel, C):
+    slow_if(machine is SVR and kernel == "rbf" and C >= 1e3)
     X, y = (
         noisy_classes(1100) if machine is SVC else make_friedman1(1100, 6, noise=1, random_state=0)
     )
@@ -43,16 +45,16 @@ def test_gap_and_scores_hold_for_every_C(machine, kernel, C):
 @pytest.mark.parametrize(
     ("data", "model", "standardize"),
     [
-        ("magic", SVC(C=100), True),
+        slow_case("magic", SVC(C=100), True),
         ("spambase", SVC(C=1000), True),
         ("spambase", SVC(C=100, gamma=0.01), False),
         ("spambase", SVC(kernel="linear"), False),
-        ("w8a", SVC(C=10), False),
-        ("a9a", SVC(C=30, kernel="laplacian", tol=1e-5), False),
-        ("skin", SVC(C=1000), True),
-        ("usps", SVC(kernel="poly", coef0=1, C=10, decision_function_shape="ovo"), False),
-        ("cpusmall", SVR(C=100, epsilon=1), True),
-        ("cod-rna", NuSVC(nu=0.2), True),
+        slow_case("w8a", SVC(C=10), False),
+        slow_case("a9a", SVC(C=30, kernel="laplacian", tol=1e-5), False),
+        slow_case("skin", SVC(C=1000), True),
+        slow_case("usps", SVC(kernel="poly", coef0=1, C=10, decision_function_shape="ovo"), False),
+        slow_case("cpusmall", SVR(C=100, epsilon=1), True),
+        slow_case("cod-rna", NuSVC(nu=0.2), True),
     ],
     ids=str,
 )

@@ -20,6 +20,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from svm_engine import SVC, SVR, FitError, NuSVC, Perceptron
 from tests import outside_data
 from tests.engine import checker
+from tests.slow import slow_case
 
 X, y = make_classification(500, 8, n_informative=5, flip_y=0.1, random_state=0)
 
@@ -155,7 +156,9 @@ def test_probabilities_approach_the_true_ones(model):
     assert np.abs(found - truth / truth.sum(axis=1, keepdims=True)).mean() < 0.05
 
 
-@pytest.mark.parametrize(("name", "rows"), [("a9a", 12_000), ("letter", 9000), ("spambase", 4601)])
+@pytest.mark.parametrize(
+    ("name", "rows"), [slow_case("a9a", 12_000), slow_case("letter", 9000), ("spambase", 4601)]
+)
 def test_log_loss_matches_scikit_learns_calibration(name, rows):
     data, labels = outside_data.numeric(name, rows, standardize=name != "a9a")
     train, test = slice(0, rows * 2 // 3), slice(rows * 2 // 3, None)

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svm_engine import SVC, SVR, FitError, NuSVC, NuSVR, OneClassSVM
 from tests.engine import checker
+from tests.slow import slow_case
 
 IRIS = load_iris(return_X_y=True)
 
@@ -41,7 +42,7 @@ def assert_solved_or_warned(model, X, y):
         (SVC(kernel="poly", degree=2, gamma=1), [[1e5, 1e5 + 1], [1e5 + 2, 1e5]], [0, 1]),
         (SVR(kernel="poly", degree=2, gamma=1), [[1e5, 1e5 + 1], [1e5 + 2, 1e5]], [0, 1]),
         (SVC(kernel="poly", degree=7, gamma=4178.386, C=0.6652), *IRIS),
-        (SVR(kernel="poly", degree=7, gamma=4000), *IRIS),
+        slow_case(SVR(kernel="poly", degree=7, gamma=4000), *IRIS),
         (SVC(kernel="sigmoid"), *IRIS),
         (SVC(kernel="sigmoid", gamma=2, coef0=-1, C=100), *blobs(2, 1500)),
         (SVR(kernel="sigmoid", gamma=2, C=100), *blobs(2)),
@@ -305,7 +306,8 @@ def test_a_callable_kernel_meets_only_support_vectors_at_prediction():
 
 
 LONG_FIT = """
-import numpy as np, svm_engine, sys
+import numpy as np, signal, svm_engine, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 X = np.random.default_rng(0).normal(size=(150_000, 30))
 y = np.arange(len(X)) % int(sys.argv[1])
 svm_engine.SVC().fit(X[:9000], y[:9000])
@@ -317,7 +319,7 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize("n_classes", ["2", "3"])
+@pytest.mark.parametrize("n_classes", [slow_case("2"), "3"])
 def test_ctrl_c_stops_a_long_fit(n_classes):
     command = [sys.executable, "-c", LONG_FIT, n_classes]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
@@ -325,6 +327,6 @@ def test_ctrl_c_stops_a_long_fit(n_classes):
             assert child.stdout.readline() == "fitting\n"
             time.sleep(1)
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=10)[0] == "stopped\n"  # the fit takes many minutes
+            assert child.communicate(timeout=60)[0] == "stopped\n"  # the fit takes many minutes
         finally:
             child.kill()

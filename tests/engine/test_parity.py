@@ -13,6 +13,7 @@ from sklearn.preprocessing import scale
 import svm_engine
 from tests import outside_data
 from tests.engine import checker
+from tests.slow import slow_case, slow_if
 
 FORMULATIONS = {
     "SVC": {"C": 3.0},
@@ -62,6 +63,7 @@ def compare(name, kernel, X, y, weights, is_sparse, compare_scores=True, **setti
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("name", FORMULATIONS)
 def test_real_data_gives_libsvms_objective_and_scores(name, kernel, is_sparse, is_weighted):
+    slow_if((name, kernel, is_sparse) == ("NuSVR", "poly", True))
     if is_sparse:  # mostly zeros, so that the sparse tiles run
         X, digits = load_digits(n_class=3, return_X_y=True)
         X = np.where(X > 13, X / 16, 0)
@@ -99,11 +101,11 @@ def test_random_data_gives_libsvms_objective(
     ("name", "data", "settings"),
     [
         ("SVC", "spambase", {"C": 10}),
-        ("SVC", "a9a", {}),
-        ("SVC", "a9a", {"kernel": "linear", "C": 0.1}),
-        ("NuSVC", "magic", {"nu": 0.35}),
-        ("SVR", "cadata", {}),
-        ("NuSVR", "cpusmall", {}),
+        slow_case("SVC", "a9a", {}),
+        slow_case("SVC", "a9a", {"kernel": "linear", "C": 0.1}),
+        slow_case("NuSVC", "magic", {"nu": 0.35}),
+        slow_case("SVR", "cadata", {}),
+        slow_case("NuSVR", "cpusmall", {}),
         ("OneClassSVM", "shuttle", {"nu": 0.1}),
     ],
 )

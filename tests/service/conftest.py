@@ -5,8 +5,9 @@ import pytest
 from tests.programs import Postgres
 from tests.server import Server
 from tests.service.examples import XOR
+from tests.slow import slow_case
 
-DATABASES = ["sqlite", "postgres"]
+DATABASES = ["sqlite", slow_case("postgres")]
 
 
 @contextmanager

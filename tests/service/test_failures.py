@@ -19,6 +19,7 @@ from tests.service.examples import XOR, assert_error, noise, query
 TABLE = b"x,label\n1.5,a\n2.5,a\n8.5,b\n9.5,b\n"
 
 
+@pytest.mark.slow
 def test_without_the_database_models_predict_and_a_running_job_is_not_lost(tmp_path):
     with (
         Postgres() as postgres,
@@ -87,6 +88,7 @@ def test_the_sweep_takes_only_files_that_this_database_gave_up(tmp_path, databas
         pass
 
 
+@pytest.mark.slow
 def test_hosts_that_share_only_postgres_and_s3(tmp_path, postgres):
     with s3_bucket() as (settings, list_folders, s3):
         settings["database_url"] = postgres.new_database()
@@ -110,6 +112,7 @@ def test_hosts_that_share_only_postgres_and_s3(tmp_path, postgres):
             assert server.predict("small", X=[[1]])["predictions"] == ["a"]
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_busy_service_restores_whole_into_postgres_and_s3(tmp_path, postgres):
     with Server(tmp_path / "old", api_key="root") as old, ThreadPoolExecutor() as pool:
         old.use_key("root")

@@ -17,8 +17,9 @@ from service.storage.packing import pack, unpack
 from tests.server import Server
 from tests.service.examples import XOR, libsvm_text
 from tests.service.saved_table import CLEAN, VARIANTS
+from tests.slow import RUNS_SLOW_TESTS
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100" if RUNS_SLOW_TESTS else "25"))
 X = np.random.default_rng(0).normal(size=(24, 3)).round(1)
 y = np.arange(24) % 3
 WORDS = [
@@ -30,15 +31,12 @@ VALUES = [None, True, -1, 0, 1, 2, 10**6, 10**30, 0.5, 1e308, "", "x", [], [[]],
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("server"), time_limit=5) as running:
-        running.train(**XOR)
-        running.train(name="numbers", X=X, y=y, probability=True, tune={"C": [1, 2]})
-        running.train(name="quantity", X=X, y=X[:, 0], kernel="poly")
-        running.train(name="table", file=CLEAN.encode(), target="label", kernel="linear")
-        running.http.timeout = 60
-        yield running
-        running.check_log()
+def server(sqlite_server):
+    sqlite_server.train(name="numbers", X=X, y=y, probability=True, tune={"C": [1, 2]})
+    sqlite_server.train(name="quantity", X=X, y=X[:, 0], kernel="poly")
+    sqlite_server.train(name="table", file=CLEAN.encode(), target="label", kernel="linear")
+    yield sqlite_server
+    sqlite_server.check_log()
 
 
 def answered(reply):
@@ -115,7 +113,8 @@ def test_damaged_data_files(server, format):
     files = [content, *(damage(content, chance) for _ in range(ROUNDS))]
     assert_both_outcomes([answered(server.post("/predict", model=model, file=f)) for f in files])
     for file in files[::5]:
-        answered(server.post("/datasets", file=file))
+        if answered(reply := server.post("/datasets", file=file)):
+            answered(server.http.delete(f"/datasets/{reply.json()['id']}"))
 
 
 @pytest.mark.parametrize("model", ["numbers", "quantity"])
@@ -166,9 +165,10 @@ def test_damaged_tensors(server, model):
     assert_both_outcomes(outcomes)
 
 
+@pytest.mark.slow
 def test_schemathesis_over_every_route(tmp_path, database):
     with Server(tmp_path, time_limit=2, **database) as server:
-        server.train(**XOR)
+        server.train(**XOR, time_limit=600)
         checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
         command = [Path(sys.executable).with_name("st"), "run", f"{server.url}/openapi.json"]
         options = f"-c {checks} -n {ROUNDS // 10} --seed 0 --request-timeout 60 --no-color"

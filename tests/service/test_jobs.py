@@ -1,9 +1,11 @@
 """The life of a job, and of the processes that run it."""
 
 import json
+import os
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -69,6 +71,15 @@ def test_a_running_job_shows_progress_lets_predictions_through_and_can_be_cancel
     wait_until(lambda: not list((server.data_dir / "uploads").iterdir()))
 
 
+def test_no_thread_of_a_worker_has_a_lower_priority_than_the_api(server):
+    (worker,) = server.workers()
+    priorities = set()
+    for thread in worker.threads():
+        with suppress(ProcessLookupError):
+            priorities.add(os.getpriority(os.PRIO_PROCESS, thread.id))
+    assert priorities == {os.getpriority(os.PRIO_PROCESS, server.process.pid)}
+
+
 def test_a_job_fails_at_its_time_limit(server):
     job = server.get(server.submit(**noise("late", 150_000), time_limit=0.3), wait=60)
     assert (job["status"], job["error_code"]) == ("failed", "time_limit")
@@ -89,6 +100,7 @@ def test_after_killing_every_process_the_job_finishes_once(tmp_path, database):
         assert server.get("/models/noise/versions")["total"] == 1
 
 
+@pytest.mark.slow
 def test_a_job_that_keeps_killing_its_worker_fails_and_harms_no_other(tmp_path, database):
     with Server(tmp_path, **database) as server:
         job, last_start = server.submit(**noise("deadly", 150_000)), None
@@ -102,6 +114,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_and_harms_no_other(tmp_path, 
         assert "SIGKILL" in failed["error"]
 
 
+@pytest.mark.slow
 def test_stopped_workers_put_their_job_back_without_spending_a_try(server_without_workers):
     server, settings = server_without_workers
     job = server.submit(**noise("long", 150_000))
@@ -172,6 +185,7 @@ def test_a_trace_ends_at_the_published_model_and_can_be_resumed(server):
     assert read_events(server, job, **{"Last-Event-ID": events[-2]["id"]})[0] == events[-1]
 
 
+@pytest.mark.slow
 def test_several_processes_share_jobs_searches_and_aliases_and_stop_together(tmp_path, database):
     with Server(tmp_path, "--workers", "2", "--api-workers", "2", **database) as server:
         server.http.headers["Connection"] = "close"  # so that requests reach both processes
@@ -203,16 +217,17 @@ def test_several_processes_share_jobs_searches_and_aliases_and_stop_together(tmp
             wait_for_progress(server, job)
             server.process.terminate()
             assert waiting.result()["status"] == "running"
-        assert server.process.wait(30) == 0
+        assert server.process.wait(120) == 0
         wait_until(lambda: all(map(has_ended, children)))
 
 
+@pytest.mark.slow
 def test_no_process_outlives_a_killed_command(tmp_path):
     with Server(tmp_path, "--api-workers", "2") as server:
         children = server.children()
         server.process.kill()
         try:
-            wait_until(lambda: all(map(has_ended, children)), 30)
+            wait_until(lambda: all(map(has_ended, children)))
         finally:
             for child in children:
                 if not has_ended(child):

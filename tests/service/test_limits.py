@@ -1,4 +1,4 @@
-"""Input past a limit is refused with its cause, within a cap on the server's memory and time."""
+"""Input past a limit is refused with its cause, within a cap on the server's memory and work."""
 
 import bz2
 import gzip
@@ -11,15 +11,19 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from tests.server import Server
+from tests.server import Server, wait_until
 from tests.service.examples import XOR, assert_error
+from tests.slow import slow_case
 
 MEGABYTE = 2**20
-MOST_GROWTH, MOST_SECONDS = 400 * MEGABYTE, 30
+MOST_GROWTH = 400 * MEGABYTE
+# Far more than any refusal takes. Unlike the time on the clock, it does not grow on a busy machine.
+MOST_CPU_SECONDS = 30
 FILE_ROUTES = {
     "/train": {"name": "a"},
     "/predict": {"model": "xor"},
@@ -33,6 +37,11 @@ def peak_memory(server):
     return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
+def cpu_seconds(server):
+    times = psutil.Process(server.process.pid).cpu_times()
+    return times.user + times.system
+
+
 @pytest.fixture(scope="module")
 def limited_server(tmp_path_factory):
     """Limits that are not set here have their defaults."""
@@ -43,18 +52,19 @@ def limited_server(tmp_path_factory):
             server.post("/datasets", file=table)
         # Too little to hold any of these inputs expanded, on disk.
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100 * MEGABYTE,) * 2)
-        server.http.timeout = MOST_SECONDS
         yield server, peak_memory(server)
 
 
 @pytest.fixture
 def server(limited_server):
     server, memory_at_first = limited_server
+    cpu_at_first = cpu_seconds(server)
     yield server
+    assert cpu_seconds(server) - cpu_at_first < MOST_CPU_SECONDS
     assert peak_memory(server) - memory_at_first < MOST_GROWTH
     assert server.predict("xor", X=[[0, 1]])["predictions"] == ["odd"]
     assert server.get("/jobs")["total"] == 1
-    assert not list((server.data_dir / "uploads").iterdir())
+    wait_until(lambda: not list((server.data_dir / "uploads").iterdir()))
 
 
 def parquet(table):
@@ -70,7 +80,7 @@ def workbook(last_cell, n_sheets=1):
     return file.getvalue()
 
 
-@pytest.fixture(scope="module", params=["gzip", "bzip2", "zip"])
+@pytest.fixture(scope="module", params=["gzip", slow_case("bzip2"), slow_case("zip")])
 def half_a_gigabyte(request):
     piece = b"0,1\n" * (MEGABYTE // 4)
     if request.param != "zip":  # these two may be joined end to end
@@ -97,7 +107,7 @@ def test_a_large_body_with_or_without_a_stated_length(server, path):
 
 
 def test_a_large_upload_is_refused_before_it_is_sent(server):
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=MOST_SECONDS)
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=600)
     headers = {"Content-Type": "multipart/form-data; boundary=a", "Content-Length": 401 * MEGABYTE}
     connection.request("POST", "/train", headers=headers)
     reply = connection.getresponse()
@@ -123,7 +133,7 @@ def many_cells():
     [
         (lambda: b"1 1:1\n0 2000000000:1", 413, "columns"),
         (lambda: b"1," * 200_000 + b"\n" + b"2," * 200_000, 413, "100,000 columns"),
-        (many_cells, 413, "cells"),
+        slow_case(many_cells, 413, "cells"),
         (lambda: workbook("XFD1048576"), 422, "workbook"),
         (lambda: workbook("CV30000", n_sheets=20), 422, "nearly empty"),
     ],

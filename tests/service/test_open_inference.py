@@ -104,6 +104,7 @@ def test_a_table_takes_a_tensor_for_each_column(server, client, n_rows):
         client.infer("v2-table", given[:1])
 
 
+@pytest.mark.slow
 def test_kserves_client(server, client):
     if not (python := Path(__file__).parents[2] / ".venv-kserve" / "bin" / "python").exists():
         unavailable("needs KServe: make .venv-kserve/ready")

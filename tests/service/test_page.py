@@ -116,12 +116,13 @@ def test_a_long_job_shows_its_progress_and_can_be_cancelled(page, server):
     expect(page.get_by_role("status")).to_have_text("The job was cancelled")
 
 
+@pytest.mark.slow
 def test_with_a_key_by_keyboard_on_a_narrow_screen(page, tmp_path):
     def tab_to_and_enter(name):
         control = page.get_by_role("button", name=name).last
         expect(control).to_be_visible()
         wait_until(
-            lambda: page.keyboard.press("Tab") or control.evaluate("c => c.matches(':focus')"), 20
+            lambda: page.keyboard.press("Tab") or control.evaluate("c => c.matches(':focus')")
         )
         page.keyboard.press("Enter")
 

@@ -19,6 +19,7 @@ from service.plots.regression import draw_fit
 from service.storage.packing import unpack
 from tests.service.examples import assert_error
 from tests.service.saved_table import CLEAN
+from tests.slow import slow_case
 
 MOONS = dict(zip("Xy", make_moons(150, noise=0.2, random_state=0), strict=True))
 BLOBS, KINDS = make_blobs(150, centers=3, cluster_std=1.0, random_state=0)
@@ -44,7 +45,7 @@ def plot(server, model, **parameters):
     return reply.content
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [slow_case(n) if n == "digits" else n for n in MODELS])
 def test_listed_plots_are_drawn_and_others_refused(server, name):
     model = server.train(name="drawn", **MODELS[name])["model"]
     listed = server.get(f"/models/{model}")["plots"]

@@ -47,6 +47,7 @@ def test_house_prices_in_dollars_with_default_settings(server):
     assert r2_score(y[16_000:], server.predict("houses", X=X[16_000:])["predictions"]) >= 0.7
 
 
+@pytest.mark.slow
 def test_all_of_mnist_within_two_gigabytes(tmp_path):
     file = outside_data.numeric_path("mnist")
     if not Path("/proc/self/status").exists():
