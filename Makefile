@@ -14,9 +14,9 @@ test compiled: export PYTHONDONTWRITEBYTECODE :=
 test: compiled
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-# Compiled once here, or each of the first servers and workers would do it.
+# The engine and the service's imports are compiled once here, or each of the first servers and workers would do it.
 compiled: .venv/has-test
-	$(BIN)/python -c 'from svm_engine.warm_up import *; warm_up_scoring()' & \
+	$(BIN)/python -c 'import service.app, service.jobs.worker; from svm_engine.warm_up import *; warm_up_scoring()' & \
 	$(BIN)/python -c 'from svm_engine.warm_up import *; warm_up_training()' && wait $$!
 
 lint: .venv/has-lint

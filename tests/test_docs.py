@@ -16,7 +16,6 @@ from service.settings import Settings
 from tests.programs import Postgres, find, s3_bucket
 from tests.server import COMMAND, Launcher, Server
 from tests.service.examples import XOR
-from tests.slow import slow_case
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,9 +38,8 @@ def examples(page):
     ]
 
 
-@pytest.mark.parametrize(
-    "page", [PAGES[0], *map(slow_case, filter(examples, PAGES[1:]))], ids=lambda page: page.name
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples_in_order_on_a_new_server(tmp_path, page):
     script = "".join(examples(page))
     if "svm-predict" in script:
