@@ -47,7 +47,8 @@ def exemptions(estimator):
 
 
 @parametrize_with_checks(ESTIMATORS + VARIANTS, expected_failed_checks=exemptions)
-def test_estimator_checks(estimator, check):
+def test_estimator_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or the array API check skips itself
     check(estimator)
 
 
