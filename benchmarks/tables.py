@@ -12,8 +12,8 @@ import pyarrow.csv
 from benchmarks.contenders import best_time
 from benchmarks.load import load, on_one_core
 from benchmarks.report import Table, ratio, seconds
-from service.datasets.header import ReadOptions
-from service.datasets.reading import read_file
+from service.formats.options import ReadOptions
+from service.formats.reading import read_file
 from tests import outside_data
 from tests.server import Server
 

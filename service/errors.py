@@ -76,8 +76,22 @@ def storage_error(error: OSError) -> UnavailableError:
     return UnavailableError(f"Storage failed: {error.strerror or error}.", code="storage_failed")
 
 
-def cell_error(row: int, column: int | str, problem: str) -> InvalidError:
-    return InvalidError(f"Row {row}, column {column!r}: {problem}", {"row": row, "column": column})
+def cell_error(row: int, column: int | str, problem: str, **details: Any) -> InvalidError:
+    place = {"row": row, "column": column}
+    return InvalidError(f"Row {row}, column {column!r}: {problem}", place | details)
+
+
+def width_error(expected: int, received: int) -> InvalidError:
+    return InvalidError(
+        f"The model takes {expected} features per row, not {received}. "
+        "Send the columns it was trained on, in the same order.",
+        {"expected": expected, "received": received},
+        code="feature_count_mismatch",
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 _SHORT = reprlib.Repr()

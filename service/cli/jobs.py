@@ -32,6 +32,8 @@ def train(
     cost: Annotated[str | None, _text("The penalty on errors.", "-C", "--C")] = None,
     gamma: Annotated[str | None, _text("The kernel's gamma.")] = None,
     ignore: Annotated[list[str] | None, _text("A column to leave out. Repeatable.")] = None,
+    sheet: remote.Sheet = None,
+    missing: remote.Missing = None,
     tune: Annotated[bool, _text("Search for the best C and gamma.", "--tune")] = False,
     probability: Annotated[bool, _text("Calibrate probabilities.", "--probability")] = False,
     compare: Annotated[bool, _text("Score other kinds of model too.", "--compare")] = False,
@@ -42,8 +44,11 @@ def train(
 ) -> None:
     """Train a model on a file, and report how it does on held-out rows."""
     fields = {"target": target, "task": task, "kernel": kernel, "C": cost, "gamma": gamma}
-    flags = {"ignore": ignore, "tune": tune, "probability": probability, "compare": compare}
-    given = {field: value for field, value in (fields | flags).items() if value}
+    reading = {"ignore": ignore, "sheet": sheet, "missing": missing}
+    flags = {"tune": tune, "probability": probability, "compare": compare}
+    given: dict[str, Any] = {
+        field: value for part in (fields, reading, flags) for field, value in part.items() if value
+    }
     given |= remote.parse_fields(others, taken=("name", "data", "y"))
     with connected(url) as client:
         job = client.submit(name or _name_after(file), remote.source(file), **given)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,12 +23,15 @@ def predict(
     outputs: Annotated[
         str, typer.Option(help="Such as scores,probabilities. explanations needs --json.")
     ] = "",
+    sheet: remote.Sheet = None,
+    missing: remote.Missing = None,
     others: OtherFields = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict for each row of a file, as CSV that is safe to open in a spreadsheet."""
-    fields = remote.parse_fields(others, taken=("model", "data", "outputs"))
+    fields: dict[str, Any] = {"sheet": sheet, "missing": missing}
+    fields |= remote.parse_fields(others, taken=("model", "data", "outputs"))
     with connected(url) as client:
         if out and out.exists() and str(file) != "-" and out.samefile(file):
             console.fail("--out names the input file, which would be lost.")

@@ -20,6 +20,11 @@ Url = Annotated[
 ]
 DataFile = Annotated[Path, typer.Argument(help="CSV, Excel, Parquet, JSON or LIBSVM; - for stdin.")]
 ModelName = Annotated[str, typer.Argument(help="name, name@3 or name@alias.")]
+Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet.", show_default=False)]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(help="A mark for a missing value, such as -999. Repeatable.", show_default=False),
+]
 OtherFields = Annotated[
     list[str] | None,
     typer.Option(

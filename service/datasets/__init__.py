@@ -1,1 +1,1 @@
-"""From what users send to rows of numbers."""
+"""Uploaded files that are kept for training, and their routes."""

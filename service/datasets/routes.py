@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 
 from service.access.guard import needs
-from service.datasets.header import ReadOptions
 from service.datasets.store import DatasetStore, StoredDataset
 from service.errors import field_error
+from service.formats.options import ReadOptions
 from service.web import bodies
 from service.web.dependencies import Limit, Offset, OnceDep, Page, provided
 from service.web.openapi import request_body

@@ -6,26 +6,15 @@ import uuid
 from datetime import datetime
 from typing import IO, Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from service.database.idempotency import Receipt
 from service.database.queries import has_id, read_page
 from service.database.tables import datasets
-from service.datasets.header import ReadOptions
-from service.datasets.kinds import profile
-from service.datasets.reading import read_file
-from service.datasets.table import Column, Table
-from service.datasets.values import meaning
+from service.datasets.preview import ColumnSummary, summarise
 from service.errors import NotFoundError, shown
+from service.formats.options import ReadOptions
 from service.storage.files import Files, dataset_path
-
-
-class ColumnSummary(BaseModel):
-    name: str
-    type: str
-    missing: int
-    examples: list[str] = Field([], description="Its first few distinct values.")
 
 
 class StoredDataset(BaseModel):
@@ -47,7 +36,7 @@ class DatasetStore:
         self._database, self._files = files.database, files
 
     def add(self, file: IO[bytes], options: ReadOptions, receipt: Receipt) -> str:
-        summary = _summarise(file, options) | {"options": options.model_dump(exclude_none=True)}
+        summary = summarise(file, options) | {"options": options.model_dump(exclude_none=True)}
         id = uuid.uuid4().hex
         file.seek(0)
         with self._files.create(dataset_path(id)) as out:
@@ -80,32 +69,3 @@ class DatasetStore:
             connection.execute(datasets.delete().where(datasets.c.id == id))
             self._files.discard(connection, dataset_path(dataset.id))
         self._files.sweep()
-
-
-def _examples(column: Column) -> list[str]:
-    values, codes = column.take(np.arange(min(20, len(column.rows)))).map(lambda value: value)
-    present = (values[code] for code in codes if meaning(values[code]) is not None)
-    spelt = (f"{value:.10g}" if isinstance(value, float) else str(value)[:40] for value in present)
-    return list(dict.fromkeys(spelt))[:3]
-
-
-def _summarise(file: IO[bytes], options: ReadOptions) -> dict[str, Any]:
-    data = read_file(file, options)
-    if not isinstance(data, Table):
-        n_rows, width = data.to_dataset().X.shape
-        return {"n_rows": n_rows, "n_columns": width, "columns": [], "warnings": []}
-    columns = [
-        {
-            "name": column.name,
-            "type": found.kind,
-            "missing": found.n_missing,
-            "examples": _examples(column),
-        }
-        for column, found in zip(data.columns, map(profile, data.columns), strict=True)
-    ]
-    return {
-        "n_rows": len(data),
-        "n_columns": len(columns),
-        "columns": columns,
-        "warnings": list(data.warnings),
-    }

@@ -12,7 +12,6 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     Field,
-    JsonValue,
     StrictBool,
     StrictFloat,
     StrictInt,
@@ -21,10 +20,14 @@ from pydantic import (
     model_validator,
 )
 
-from service.datasets.dataset import check_width
 from service.exchange.refusal import cannot_import
+from service.features.columns import Feature, Quantity, feature_class
+from service.formats.dataset import check_width
 from service.json_bytes import json_bytes
-from service.models.artifact import FORMAT_VERSION, Artifact, Task
+from service.models.artifact import Artifact, Task
+from service.models.notes import Notes, TrainingSample
+from service.models.upgrades import FORMAT_VERSION, upgraded
+from service.schema.schema import Schema
 from service.settings import limits
 from service.storage.packing import pack, unpack
 from svm_engine.multiclass import REST, class_pairs
@@ -40,12 +43,14 @@ def import_bundle(archive: zipfile.ZipFile) -> Artifact:
         plain = unpack(archive)
         if isinstance(version := plain["format_version"], int) and version > FORMAT_VERSION:
             raise cannot_import("a newer svm-service wrote the bundle; upgrade this one")
-        return Artifact.from_plain(_Bundle.model_validate(plain).model_dump())
+        return Artifact.from_plain(
+            _Bundle.model_validate(upgraded(plain)).model_dump(by_alias=True)
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][:3]))[:100] or "its parts"
         raise cannot_import(f"the bundle is damaged at {place}: {fault['msg']}") from error
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise cannot_import(f"the bundle is damaged: {str(error)[:100]}") from error
 
 
@@ -137,33 +142,22 @@ class _Model(_Part):
         return self
 
 
-class _Quantity(_Part):
-    name: str
-    kind: Literal["number", "date", "date_dmy", "date_mdy"]
-    fill: float
-
-
-class _Category(_Part):
-    name: str
-    kind: Literal["category"]
-    levels: list[str]
-
-
-class _Text(_Part):
-    name: str
-    kind: Literal["text"]
-    words: list[str]
-    rarities: list[Annotated[float, Field(ge=1, le=100)]]
+class _Encoder(_Part):
+    # BaseModel has an attribute named schema.
+    table: Schema = Field(alias="schema")
+    features: list[Annotated[Feature, Field(discriminator="encoding")]]
+    gaps: list[_Count]
 
     @model_validator(mode="after")
-    def _has_a_rarity_for_each_word(self) -> Self:
-        _require(len(self.words) == len(self.rarities), "rarities")
+    def _fits_the_columns(self) -> Self:
+        classes = [feature_class(column.kind) for column in self.table.columns]
+        _require(classes == list(map(type, self.features)), "features")
+        _require(all(classes[at : at + 1] == [Quantity] for at in self.gaps), "gaps")
         return self
 
-
-class _Encoder(_Part):
-    features: list[Annotated[_Quantity | _Category | _Text, Field(discriminator="kind")]]
-    unnamed_layout: tuple[Annotated[int, Field(ge=1, le=10**7)], _Count | None] | None
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features) + len(self.gaps)
 
 
 class _Scaling(_Part):
@@ -174,44 +168,18 @@ class _Scaling(_Part):
         return bool(self.offset.shape == self.scale.shape == (width,) and self.scale.all())
 
 
-class _Sample(_Part):
+class _Sample(TrainingSample):
     rows: _Integers
     X: _Matrix
-    y: Any
 
 
-class _Curve(_Part):
-    function: _Count
-    steps: list[_Count]
-    gaps: list[float]
-
-
-class _Tuning(_Part):
-    metric: str
-    n_rows: int
-    complete: bool
-    best: dict[str, float | None] | None
-    table: list[dict[str, float | None]]
-
-
-class _Notes(_Part):
-    algorithm: Literal["svm", "perceptron"]
-    settings: dict[str, JsonValue]
-    scale: str
-    n_rows: _Count | None
-    left_out: dict[str, str]
-    kkt_gap: float | None
-    objective: list[float] | None
-    metrics: dict[str, JsonValue] | None
-    tuning: _Tuning | None
-    convergence: list[_Curve] | None
+class _Notes(Notes):
     support_rows: _Integers
-    support_targets: Any
-    sample: _Sample | None
+    sample: _Sample | None = None
 
 
 class _Bundle(_Part):
-    format_version: Literal[2]
+    format_version: Literal[3]
     task: Task
     model: _Model
     classes: list[StrictStr] | list[StrictBool] | list[_Label] | None
@@ -235,9 +203,7 @@ class _Bundle(_Part):
             expected = class_pairs(len(self.classes), 2**40, strategy)
             _require(np.array_equal(np.asarray(model.pairs), expected), "pairs")
         if self.encoder:
-            parts = (vars(feature) for feature in self.encoder.features)
-            width = sum(len(part.get("levels", part.get("words", "."))) for part in parts)
-            _require(width == model.n_features, "encoder")
+            _require(self.encoder.width == model.n_features, "encoder")
         _require(notes.support_rows.shape == model.support.shape, "support_rows")
         self._check_targets(notes.support_targets, len(model.support))
         if sample := notes.sample:

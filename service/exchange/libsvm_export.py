@@ -54,8 +54,9 @@ def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
 
 def _describe_classes(artifact: Artifact) -> tuple[Header, FloatArray, IndexArray]:
     """The header's lines, the coefficients, and the order of the support vectors."""
-    model, classes, own = artifact.model, artifact.classes or [], artifact.notes["support_targets"]
+    model, classes, own = artifact.model, artifact.classes or [], artifact.notes.support_targets
     assert model.pairs is not None
+    assert own is not None
     if model.pairs[0, 1] == REST:
         raise cannot_export(_FORMAT, "it has a function for each pair of classes, not one-vs-rest")
     for label in classes:

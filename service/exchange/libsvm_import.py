@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from service.datasets.dataset import check_width, stored_by_values
-from service.datasets.libsvm import LibsvmRows, read_libsvm
-from service.datasets.scaling import Scaling
 from service.errors import field_error, shown
 from service.exchange.libsvm_export import KERNELS
 from service.exchange.refusal import cannot_import
+from service.features.scaling import Scaling
+from service.formats.dataset import check_width, stored_by_values
+from service.formats.libsvm import LibsvmRows, read_libsvm
 from service.models.artifact import Artifact, Task
+from service.models.notes import Notes
 from service.settings import limits
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.kernel import Kernel
@@ -104,7 +105,9 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
         model, classes, own = _with_classes(model, header, layout)
     model = replace(model, squared_norms=_squared_norms(model))
     scaling = _to_scaling(ranges, base, width)
-    notes = _notes(model, own) | {"scale": "none" if ranges is None else "range file"}
+    # The file tells nothing of the training data, so support vectors go by their own order.
+    scale = "none" if ranges is None else "range file"
+    notes = Notes(scale=scale, support_rows=model.support, support_targets=own)
     return Artifact(task, model, classes, None, scaling, target_scaling, base, notes)
 
 
@@ -203,10 +206,3 @@ def _to_scaling(ranges: Ranges | None, base: int, width: int) -> Scaling:
         for index, affine in ranges.items():
             scaling.offset[index - base], scaling.scale[index - base] = affine
     return scaling
-
-
-def _notes(model: Model, own: IndexArray | None) -> dict[str, Any]:
-    """The file tells nothing of the training data, so support vectors go by their own order."""
-    unknown = ("n_rows", "kkt_gap", "objective", "metrics", "tuning", "convergence", "sample")
-    known = {"algorithm": "svm", "support_rows": model.support, "support_targets": own}
-    return dict.fromkeys(unknown) | known | {"settings": {}, "left_out": {}}

@@ -73,7 +73,9 @@ def export_onnx(artifact: Artifact, name: str) -> bytes:
     else:
         graph.output("scores", scores, np.float64, n_functions)
 
-    rows = helper.make_tensor_value_info("X", TensorProto.DOUBLE, ["rows", model.n_features])
+    rows = helper.make_tensor_value_info(
+        "X", TensorProto.DOUBLE, ["rows", len(artifact.column_names)]
+    )
     result = helper.make_model(
         helper.make_graph(graph.nodes, name, [rows], graph.outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -85,9 +87,12 @@ def export_onnx(artifact: Artifact, name: str) -> bytes:
 
 def _scores(graph: _Graph, artifact: Artifact) -> str:
     model, kernel, X = artifact.model, artifact.kernel, "X"
-    if artifact.encoder:
-        fills = [vars(feature)["fill"] for feature in artifact.encoder.features]
-        X = graph("Where", graph("Equal", X, X), X, fills)  # NaN is a missing value
+    if encoder := artifact.encoder:
+        is_present = graph("Equal", X, X)  # NaN is a missing value
+        X = graph("Where", is_present, X, [vars(feature)["fill"] for feature in encoder.features])
+        if encoder.gaps:
+            gaps = graph("Where", graph("Gather", is_present, encoder.gaps, axis=1), 0.0, 1.0)
+            X = graph("Concat", X, gaps, axis=1)
     X = graph("Div", graph("Sub", X, artifact.scaling.offset), artifact.scaling.scale)
     if model.weights is not None:
         return graph("Add", graph("MatMul", X, to_dense(model.weights).T), model.intercepts)

@@ -15,9 +15,9 @@ def cannot_import(reason: str, *details: dict[str, int]) -> InvalidError:
 
 def require_plain_numbers(artifact: Artifact, format: str) -> None:
     """What the formats of other tools have in common."""
-    for feature in artifact.encoder.features if artifact.encoder else []:
-        if feature.kind != "number":
-            reason = f"it takes only numbers, and column {shown(feature.name)} is {feature.kind}"
+    for column in artifact.encoder.schema.columns if artifact.encoder else []:
+        if column.kind != "number":
+            reason = f"it takes only numbers, and column {shown(column.name)} is {column.kind}"
             raise cannot_export(format, reason)
     if artifact.kernel.type in ("laplacian", "precomputed"):
         raise cannot_export(format, f"it has no counterpart of the {artifact.kernel.type} kernel")

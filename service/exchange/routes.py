@@ -9,11 +9,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, SkipValidation
 
 from service.access.guard import needs
-from service.datasets.compression import expanded, explaining_damage, member_names, open_archive
 from service.errors import InvalidError, field_error
 from service.exchange.libsvm_export import export_libsvm
 from service.exchange.libsvm_import import import_libsvm
 from service.exchange.refusal import cannot_import
+from service.formats.compression import expanded, explaining_damage, member_names, open_archive
 from service.models.artifact import Artifact
 from service.models.cache import LoadedModel
 from service.models.names import Name

@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from service.database.idempotency import Receipt
-from service.datasets.arrays import to_matrix, write_arrays
-from service.datasets.compression import expands_beyond
-from service.datasets.dataset import Dataset
-from service.datasets.table import check_records
 from service.errors import BusyError, ConflictError, field_error
+from service.formats.arrays import to_matrix, write_arrays
+from service.formats.compression import expands_beyond
+from service.formats.dataset import Dataset
+from service.formats.records import check_records
 from service.jobs.delivery import TRAIN, Delivery
 from service.jobs.store import Job, JobStore, count_queued
 from service.jobs.upload import plan_upload

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from service.access.guard import needs
 from service.database.idempotency import Receipt
-from service.datasets.header import ReadOptions
 from service.datasets.routes import DatasetsDep
 from service.datasets.store import DatasetStore
 from service.errors import field_error
+from service.formats.options import FileOptions, ReadOptions
 from service.jobs.follower import Follower
 from service.jobs.queue import JobQueue
 from service.jobs.store import UNFINISHED, Job, Status
@@ -119,8 +119,9 @@ def _submit(
     spec = bodies.validate(TrainingSpec, fields)
     if file is not None:
         return queue.submit_file(spec, file, receipt)
-    for name in sorted(spec.model_fields_set & ReadOptions.model_fields.keys()):
-        raise field_error(name, "it applies only to files.")
+    refused = FileOptions if X is None else ReadOptions
+    for name in sorted(spec.model_fields_set & refused.model_fields.keys()):
+        raise field_error(name, f"it applies to files, not to {'records' if X is None else 'X'}.")
     if X is None:
         return queue.submit_records(spec, records, receipt)
     return queue.submit_arrays(spec, X, y, receipt)

@@ -8,15 +8,13 @@ from typing import Any, Literal
 import joblib
 import numpy as np
 
-from service.datasets.encoder import Encoder
-from service.datasets.scaling import Scaling
 from service.errors import UnavailableError
+from service.features.encoder import Encoder
+from service.features.scaling import Scaling
+from service.models.notes import Notes
+from service.models.upgrades import FORMAT_VERSION, upgraded
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.model import Model
-
-# docs/operations.md describes each version. A change of layout needs a new number, a step in
-# `from_plain` that upgrades the one before, and a stored example among the tests.
-FORMAT_VERSION = 2
 
 Task = Literal["classification", "regression", "novelty"]
 
@@ -30,8 +28,7 @@ class Artifact:
     scaling: Scaling
     target_scaling: Scaling | None
     index_base: int | None
-    # What prediction does not need, as plain data: settings, metrics, a sample of rows.
-    notes: dict[str, Any]
+    notes: Notes
 
     def to_plain(self) -> dict[str, Any]:
         """Holds no class of ours or of a library, only dicts, lists, scalars and arrays."""
@@ -44,7 +41,7 @@ class Artifact:
             "scaling": asdict(self.scaling),
             "target_scaling": self.target_scaling and asdict(self.target_scaling),
             "index_base": self.index_base,
-            "notes": self.notes,
+            "notes": self.notes.model_dump(),
         }
 
     def to_bytes(self) -> bytes:
@@ -64,8 +61,7 @@ class Artifact:
                 f"The model has format version {plain['format_version']}, and this svm-service "
                 f"reads up to {FORMAT_VERSION}. Upgrade it."
             )
-        if plain["format_version"] == 1:
-            plain["notes"]["convergence"] = None
+        plain = upgraded(plain)
         return cls(
             task=plain["task"],
             model=Model.from_plain(plain["model"]),
@@ -74,7 +70,7 @@ class Artifact:
             scaling=Scaling(**plain["scaling"]),
             target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
             index_base=plain["index_base"],
-            notes=plain["notes"],
+            notes=Notes.model_validate(plain["notes"]),
         )
 
     @property
@@ -86,12 +82,12 @@ class Artifact:
     def column_names(self) -> list[str]:
         """Of the table's columns, or else each feature's index."""
         if self.encoder:
-            return self.encoder.names
+            return self.encoder.schema.names
         return [str(at + (self.index_base or 0)) for at in range(self.model.n_features)]
 
     def support_labels(self, which: Any) -> list[Any] | None:
         """The targets of the support vectors that an index picks, where those are known."""
-        if (targets := self.notes["support_targets"]) is None:
+        if (targets := self.notes.support_targets) is None:
             return None
         return self.labels_of(targets[which]) if self.classes else targets[which].tolist()
 

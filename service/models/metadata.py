@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from service.datasets.scaling import Scaling
+from service.features.scaling import Scaling
 from service.models.artifact import Artifact, Task
+from service.models.notes import Tuning
 from service.models.registry import Version
 from svm_engine.arrays import FloatArray, to_dense
 from svm_engine.multiclass import REST
@@ -79,7 +80,7 @@ class Metadata(VersionSummary):
     kkt_gap: float | None
     objective: list[float] | None
     metrics: dict[str, Any] | None
-    tuning: dict[str, Any] | None
+    tuning: Tuning | None
     plots: list[Plot] = Field(description="The kinds that can be drawn for this model.")
 
 
@@ -115,17 +116,17 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         w = to_dense(model.weights)
     return Metadata(
         **vars(summary),
-        algorithm=notes["algorithm"],
+        algorithm=notes.algorithm,
         kernel={"type": kernel.type} | parameters,
-        settings=notes["settings"],
+        settings=notes.settings,
         classes=artifact.classes,
         has_probabilities=model.sigmoids is not None,
         features=artifact.column_names,
         n_features=model.n_features,
-        n_rows=notes["n_rows"],
+        n_rows=notes.n_rows,
         preprocessing=Preprocessing(
-            method=notes["scale"],
-            columns=encoder.to_plain()["features"] if encoder else None,
+            method=notes.scale,
+            columns=encoder.describe_columns() if encoder else None,
             encoded=encoder.feature_names() if encoder else None,
             features=Affine(
                 offset=artifact.scaling.offset.tolist(), scale=artifact.scaling.scale.tolist()
@@ -140,10 +141,10 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         if w is None
         else _in_own_units(w, model.intercepts, artifact.scaling, target),
         margin=[norm**-0.5 if norm > 0 else None for norm in model.squared_norms.tolist()],
-        kkt_gap=notes["kkt_gap"],
-        objective=notes["objective"],
-        metrics=notes["metrics"],
-        tuning=notes["tuning"],
+        kkt_gap=notes.kkt_gap,
+        objective=notes.objective,
+        metrics=notes.metrics,
+        tuning=notes.tuning,
         plots=available_plots(artifact),
     )
 
@@ -151,10 +152,10 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
 def available_plots(artifact: Artifact) -> list[Plot]:
     notes = artifact.notes
     has_data: dict[Plot, Any] = {
-        "decision": notes["sample"],
-        "confusion": artifact.classes and (notes["metrics"] or {}).get("confusion_matrix"),
-        "tuning": (notes["tuning"] or {}).get("best"),
-        "convergence": notes["convergence"],
+        "decision": notes.sample,
+        "confusion": artifact.classes and (notes.metrics or {}).get("confusion_matrix"),
+        "tuning": notes.tuning and notes.tuning.best,
+        "convergence": notes.convergence,
     }
     return [kind for kind, data in has_data.items() if data]
 
@@ -195,7 +196,7 @@ def support_vectors(artifact: Artifact, offset: int, limit: int) -> SupportVecto
         total=len(model.support),
         offset=offset,
         limit=limit,
-        indices=artifact.notes["support_rows"][page].tolist(),
+        indices=artifact.notes.support_rows[page].tolist(),
         labels=artifact.support_labels(page),
         vectors=to_dense(model.support_vectors[page]).tolist(),
         dual_coef=to_dense(model.coefficients[:, page]).tolist(),

@@ -63,7 +63,7 @@ def _choose_plane(artifact: Artifact, sample: Sample) -> _Plane:
     width, scaling = artifact.model.n_features, artifact.scaling
     if width > 2:
         return _principal_plane(sample.scaled)
-    X, n_rows = to_dense(sample.X), artifact.notes["n_rows"] or 0
+    X, n_rows = to_dense(sample.X), artifact.notes.n_rows or 0
     note = f"{len(X):,} of {n_rows:,} training rows" if len(X) < n_rows else "Every training row"
     if width == 2:
         return _Plane(
@@ -108,7 +108,7 @@ def _shade(axes: Axes, artifact: Artifact, plane: _Plane, side: int) -> list[tup
     lines: list[tuple[str, list[int], dict[str, Any]]] = [
         ("score 0", [0], {"linestyle": "-", "linewidth": 1.3})
     ]
-    if artifact.classes and artifact.notes["algorithm"] == "svm":
+    if artifact.classes and artifact.notes.algorithm == "svm":
         lines.append(("margin", [-1, 1], {"linestyle": "--", "linewidth": 0.7}))
     for function, values in enumerate(scores.T):
         # A pair's lines mean something only where one of its classes wins.

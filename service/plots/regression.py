@@ -40,7 +40,7 @@ def _predict(artifact: Artifact, scaled: Matrix) -> FloatArray:
 
 def _epsilon(artifact: Artifact) -> float:
     """The nu form finds its own, and its nearest support vectors lie on the tube's edge."""
-    settings, targets = artifact.notes["settings"], artifact.notes["support_targets"]
+    settings, targets = artifact.notes.settings, artifact.notes.support_targets
     if isinstance(given := settings.get("epsilon"), int | float) and "nu" not in settings:
         return given
     if targets is None or len(targets) == 0:

@@ -17,7 +17,7 @@ _ERRORS = ("rmse", "mae")
 
 
 def draw_confusion(axes: Axes, artifact: Artifact) -> None:
-    metrics, names = artifact.notes["metrics"], list(map(label, artifact.classes or []))
+    metrics, names = artifact.notes.metrics or {}, list(map(label, artifact.classes or []))
     counts = np.array(metrics["confusion_matrix"], np.float64).reshape(len(names), len(names))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     _heat_map(axes, shares, counts, "{:,.0f}", names, names, vmin=0, vmax=1)
@@ -28,8 +28,10 @@ def draw_confusion(axes: Axes, artifact: Artifact) -> None:
 
 def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     """Where a third setting was searched, each cell has its best score over that."""
-    tuning = artifact.notes["tuning"]
-    table, best = [point for point in tuning["table"] if point["score"] is not None], tuning["best"]
+    tuning = artifact.notes.tuning
+    assert tuning is not None
+    table: list[Any] = [point for point in tuning.table if point["score"] is not None]
+    best: Any = tuning.best
     searched = [name for name in ("C", "gamma", "nu", "epsilon") if name in best]
     up, across = (*searched, "", "")[:2]
     rows = sorted({point.get(up, 0) for point in table}, reverse=True)
@@ -38,7 +40,7 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     def cell(point: dict[str, float]) -> tuple[int, int]:
         return rows.index(point.get(up, 0)), columns.index(point.get(across, 0))
 
-    is_error, scores = tuning["metric"] in _ERRORS, np.full((len(rows), len(columns)), np.nan)
+    is_error, scores = tuning.metric in _ERRORS, np.full((len(rows), len(columns)), np.nan)
     for point in sorted(table, key=lambda point: point["score"], reverse=is_error):
         scores[cell(point)] = point["score"]
     row_names, column_names = ([f"{value:.3g}" for value in values] for values in (rows, columns))
@@ -53,7 +55,7 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     axes.set(xlabel=across, ylabel=up)
     caption(
         axes,
-        f"Cross-validated {label(tuning['metric'])}",
+        f"Cross-validated {label(tuning.metric)}",
         "The best is framed; blank cells were not tried",
     )
 
@@ -87,9 +89,9 @@ def _heat_map(
 def draw_convergence(axes: Axes, artifact: Artifact) -> None:
     functions, tol = decision_functions(artifact), float(artifact.model.tol)
     entries: list[tuple[Any, str]] = []
-    for function, curve in zip(functions, artifact.notes["convergence"], strict=False):
-        gaps = np.maximum(curve["gaps"], tol / 100)  # a gap of 0 has no place on this scale
-        (line,) = axes.plot(curve["steps"], gaps, ".-", color=colour(curve["function"]))
+    for function, curve in zip(functions, artifact.notes.convergence or [], strict=False):
+        gaps = np.maximum(curve.gaps, tol / 100)  # a gap of 0 has no place on this scale
+        (line,) = axes.plot(curve.steps, gaps, ".-", color=colour(curve.function))
         other = "the rest" if function.negative is None else label(function.negative)
         entries.append(
             (line, f"{label(function.positive)} / {other}" if len(functions) > 1 else "gap")

@@ -21,12 +21,13 @@ class Sample:
 
     @classmethod
     def of(cls, artifact: Artifact) -> "Sample":
-        stored = artifact.notes["sample"]
+        stored = artifact.notes.sample
+        assert stored is not None
         X, is_support = (
-            matrix_from_plain(stored["X"]),
-            np.isin(stored["rows"], artifact.notes["support_rows"]),
+            matrix_from_plain(stored.X),
+            np.isin(stored.rows, artifact.notes.support_rows),
         )
-        return cls(X, artifact.scaling.apply(X), stored["y"], is_support)
+        return cls(X, artifact.scaling.apply(X), stored.y, is_support)
 
     @property
     def dot_size(self) -> float:
@@ -43,8 +44,9 @@ class Sample:
 def feature_name(artifact: Artifact, index: int) -> str:
     if artifact.encoder is None:
         return f"feature {artifact.column_names[index]}"
-    feature = artifact.encoder.features[artifact.encoder.column_of_each_feature()[index]]
-    unit = " (days since 1970)" if feature.kind.startswith("date") else ""
+    column = artifact.encoder.schema.columns[artifact.encoder.column_of_each_feature()[index]]
+    units = {"date": " (days since 1970)", "time": " (hours)"}
+    unit = units.get(column.kind[:4], "") if artifact.encoder.is_quantity()[index] else ""
     return label(artifact.encoder.feature_names()[index]) + unit
 
 

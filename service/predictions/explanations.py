@@ -75,7 +75,7 @@ def _by_training_row(
     artifact: Artifact, vectors: IndexArray, terms: FloatArray, top: int, total: float
 ) -> dict[str, Any]:
     chosen = _largest(terms, top)
-    rows = artifact.notes["support_rows"][vectors[chosen]].tolist()
+    rows = artifact.notes.support_rows[vectors[chosen]].tolist()
     labels = artifact.support_labels(vectors[chosen]) or [None] * len(rows)
     pushes = [
         {"row": row, "label": label, "contribution": term}

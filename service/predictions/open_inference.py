@@ -94,8 +94,8 @@ def describe_tensors(loaded: LoadedDep, registry: RegistryDep) -> dict[str, Any]
     inputs = {"X": ("FP64", [-1, artifact.model.n_features])}
     if artifact.encoder:
         inputs = {
-            feature.name: ("FP64" if feature.kind == "number" else "BYTES", [-1])
-            for feature in artifact.encoder.features
+            column.name: ("FP64" if column.kind == "number" else "BYTES", [-1])
+            for column in artifact.encoder.schema.columns
         }
 
     def listed(tensors: dict[str, tuple[str, list[int]]]) -> list[dict[str, Any]]:
@@ -168,7 +168,7 @@ def _answer(loaded: LoadedModel, asked: InferenceRequest, tensors: dict[str, Ten
 
 def _to_rows(artifact: Artifact, tensors: dict[str, Tensor]) -> rows.Rows:
     (name, first), n_columns = next(iter(tensors.items())), len(artifact.column_names)
-    is_column = artifact.encoder is not None and name in artifact.encoder.names
+    is_column = artifact.encoder is not None and name in artifact.column_names
     if len(tensors) == 1 and not is_column:
         matrix = first if first.ndim == 2 else first.reshape((-1, 1) if n_columns == 1 else (1, -1))
         if matrix.dtype == object:
@@ -178,7 +178,9 @@ def _to_rows(artifact: Artifact, tensors: dict[str, Tensor]) -> rows.Rows:
         raise field_error("inputs", f"this model takes one input, of shape [rows, {n_columns}].")
     if any(tensor.size != len(first) or len(tensor) != len(first) for tensor in tensors.values()):
         raise field_error("inputs", "columns must all have one shape, [rows] or [rows, 1].")
-    return rows.from_columns(artifact, {name: tensor.ravel() for name, tensor in tensors.items()})
+    return rows.from_columns(
+        artifact.encoder, {name: tensor.ravel() for name, tensor in tensors.items()}
+    )
 
 
 def _outputs(artifact: Artifact) -> dict[str, tuple[str, list[int]]]:

@@ -8,9 +8,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
 
 from service.access.guard import require
-from service.datasets.header import ReadOptions
-from service.datasets.reading import read_file
 from service.errors import field_error
+from service.formats.options import ReadOptions
 from service.json_bytes import json_bytes
 from service.models.cache import LoadedModel
 from service.predictions import rows
@@ -87,12 +86,11 @@ def _answer(
 ) -> Response:
     artifact, reference = loaded.artifact, loaded.version.reference
     if file is not None:
-        names = artifact.encoder.names if artifact.encoder else []
-        X, warnings = rows.from_file(artifact, read_file(file, asked, names))
+        X, warnings = rows.from_file(artifact, file, asked)
     elif asked.X is not None:
-        X, warnings = rows.from_lists(artifact, asked.X)
+        X, warnings = rows.from_lists(artifact, asked.X, asked)
     else:
-        X, warnings = rows.from_objects(artifact, asked.records)
+        X, warnings = rows.from_objects(artifact, asked.records, asked)
     result = {"model": reference} | predict(artifact, X, asked.outputs, asked.top)
     count_rows(loaded.version.name, X.shape[0])
     if warnings:

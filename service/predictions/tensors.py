@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, SkipValidation
 
-from service.datasets.arrays import number_problem
 from service.errors import InvalidError, shown
+from service.formats.arrays import number_problem
 
 Tensor = np.ndarray[Any, Any]
 Datatype = Literal[

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from service.datasets.dataset import WIDE_COLUMNS, Dataset
-from service.datasets.features import MOST_LEVELS
-from service.datasets.selection import LabelledTable
 from service.errors import TooLargeError
+from service.formats.dataset import WIDE_COLUMNS, Dataset
+from service.schema.levels import CategoryColumn, TextColumn
+from service.schema.parsing import Coded, is_missing
+from service.schema.selection import LabelledTable
 from service.settings import MEGABYTE, limits
 from service.training.spec import TrainingSpec
 from service.training.targets import Targets
@@ -25,7 +26,7 @@ def check_memory(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Tar
         is_filled = spec.scale in ("standard", "minmax")
         cells = n_rows * width if is_filled else len(stored_values(data.X))
     else:
-        n_rows, cells = len(data.table), _encoded_cells(data)
+        n_rows, cells = len(data.rows), _encoded_cells(data)
     n_classes = len(targets.classes or ())
     per_row = _BYTES_PER_ROW + _BYTES_PER_ROW_AND_PROBLEM * n_classes
     needed = (_BYTES_PER_CELL * cells + per_row * n_rows) / MEGABYTE
@@ -38,12 +39,14 @@ def check_memory(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Tar
 
 
 def _encoded_cells(data: LabelledTable) -> int:
-    n_rows, width, filled = len(data.table), 0, 0
-    for column, kind in zip(data.table.columns, data.kinds, strict=True):
-        if kind == "text":
-            words = np.array([str(value).count(" ") + 1 for value in column.values], np.int64)
-            width, filled = width + int(words.sum()), filled + int(words[column.codes].sum())
+    n_rows, width, filled = len(data.rows), 0, 0
+    for column, values in zip(data.schema.columns, data.values, strict=True):
+        if isinstance(column, TextColumn) and isinstance(values, Coded):
+            words = np.array([str(text).count(" ") + 1 for text in values.values], np.int64)
+            width, filled = width + int(words.sum()), filled + int(words[values.codes].sum())
+        elif isinstance(column, CategoryColumn):
+            width, filled = width + len(column.levels), filled + n_rows
         else:
-            levels = len(column.values) or MOST_LEVELS
-            width, filled = width + (levels if kind == "category" else 1), filled + n_rows
+            n_gaps = int(is_missing(values).sum())
+            width, filled = width + 1 + bool(n_gaps), filled + n_rows + n_gaps
     return n_rows * width if width < WIDE_COLUMNS else filled

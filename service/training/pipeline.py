@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 import svm_engine
-from service.datasets.dataset import Dataset, stored_by_values
-from service.datasets.encoder import Encoder
-from service.datasets.scaling import Scaling
 from service.errors import InvalidError
+from service.features.encoder import Encoder
+from service.features.scaling import Scaling
+from service.formats.dataset import Dataset
+from service.models.notes import Curve, Tuning
 from service.training.plan import Plan
 from service.training.resources import Resources
 from service.training.trace import Trace
@@ -30,8 +31,8 @@ class Pipeline:
     scaling: Scaling
     target_scaling: Scaling | None
     estimator: Any = None
-    tuning: dict[str, Any] | None = None
-    convergence: list[dict[str, Any]] | None = None
+    tuning: Tuning | None = None
+    convergence: list[Curve] | None = None
 
     def features(self, rows: IndexArray) -> Matrix:
         return self.scaling.apply(encode(self.plan, self.encoder, rows, self.rows))
@@ -52,14 +53,16 @@ def encode(
         is_part = plan.spec.kernel.type == "precomputed" and len(training_rows) < plan.n_rows
         return X[:, training_rows] if is_part else X
     assert encoder is not None
-    return stored_by_values(encoder.encode_table(data.table.take(rows))[0])
+    return encoder.encode([values[rows] for values in data.values])
 
 
 def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline:
     """A fit to every row is the one that gets published, so its steps are recorded."""
     spec, y = plan.spec, plan.targets.values
     weights = None if plan.weights is None else plan.weights[rows]
-    encoder = None if isinstance(plan.data, Dataset) else plan.data.learn_encoder(rows)
+    encoder = None
+    if not isinstance(plan.data, Dataset):
+        encoder = Encoder.learn(plan.data.schema, [values[rows] for values in plan.data.values])
     X = encode(plan, encoder, rows, rows)
     if spec.kernel.type == "precomputed":
         scaling = Scaling.identity(X.shape[1])

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from service.datasets.dataset import Dataset, stored_by_values
-from service.datasets.selection import LabelledTable, Selection, select
-from service.datasets.table import Table
 from service.errors import field_error, shown
+from service.formats.dataset import Dataset, stored_by_values
+from service.formats.table import Table
+from service.schema.selection import LabelledTable, Selection, select
 from service.settings import limits
 from service.training.memory import check_memory
 from service.training.spec import TrainingSpec
@@ -80,7 +80,7 @@ def _prepare(spec: TrainingSpec, source: Dataset | Table) -> Dataset | LabelledT
     if isinstance(source, Table):
         if is_precomputed:
             raise field_error("kernel", "send a precomputed kernel as X, not as a table.")
-        return select(source, spec, spec.task)
+        return select(source, spec, spec, spec.task)
     for name in sorted(spec.model_fields_set & Selection.model_fields.keys()):
         raise field_error(name, "it applies to tables, not to X and y or to a LIBSVM file.")
     if not is_precomputed:

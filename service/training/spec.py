@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, field_serializer, model_validator
 
-from service.datasets.header import ReadOptions
-from service.datasets.scaling import Method
-from service.datasets.selection import Selection
 from service.errors import field_error
+from service.features.scaling import Method
+from service.formats.options import ReadOptions
 from service.models.names import Name
+from service.schema.selection import Selection
 
 
 def _refuse_booleans(value: Any) -> Any:

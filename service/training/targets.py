@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from service.datasets.arrays import number_problem
 from service.errors import InvalidError, field_error, shown
+from service.formats.arrays import number_problem
 from service.models.artifact import Task
+from service.schema.labels import MOST_AUTOMATIC_CLASSES
 from service.settings import limits
 from svm_engine.arrays import RealArray
-
-MOST_AUTOMATIC_CLASSES = 30
 
 _KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from service.datasets.encoder import Encoder
-from service.datasets.scaling import Scaling
+from service.features.encoder import Encoder
+from service.features.scaling import Scaling
+from service.models.notes import Curve
 from service.training.plan import Plan
 from svm_engine.arrays import FloatArray, Matrix, to_dense
 from svm_engine.multiclass import class_pairs
@@ -68,9 +69,9 @@ class Trace:
             event["support"] = np.flatnonzero(np.isin(self._rows, model.support))
         self._emit("step", event)
 
-    def convergence(self) -> list[dict[str, Any]]:
+    def convergence(self) -> list[Curve]:
         """For the first few decision functions."""
         return [
-            {"function": function, "steps": list(gaps), "gaps": list(gaps.values())}
+            Curve(function=function, steps=list(gaps), gaps=list(gaps.values()))
             for function, gaps in sorted(self._gaps.items())
         ]

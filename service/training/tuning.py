@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
+from service.models.notes import Tuning
 from service.training.batches import Point, Score, SearchData, score_here
 from service.training.folds import deal_folds
 from service.training.plan import Plan
@@ -92,7 +93,7 @@ def tune(
     rows: IndexArray,
     unit: float,
     resources: Resources,
-) -> dict[str, Any]:
+) -> Tuning:
     """Set the estimator's parameters to the best found, and report. `unit` scales the target."""
     given = plan.spec.tune
     if given is True and len(rows) > _MOST_ROWS and plan.spec.kernel.type != "precomputed":
@@ -125,13 +126,13 @@ def tune(
             return settings | {"score": None, "std": None}
         return settings | {"score": mean * factor, "std": spread * abs(factor)}
 
-    return {
-        "metric": search.metric,
-        "n_rows": len(rows),
-        "complete": is_complete,
-        "best": entry(best) if best else None,
-        "table": [entry(dict(point)) for point in search.scores],
-    }
+    return Tuning(
+        metric=search.metric,
+        n_rows=len(rows),
+        complete=is_complete,
+        best=entry(best) if best else None,
+        table=[entry(dict(point)) for point in search.scores],
+    )
 
 
 def _explore(search: _Search, defaults: Point) -> None:

@@ -6,12 +6,15 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData
 from starlette.requests import Request
 
-from service.datasets.json_text import parse_json
 from service.errors import MalformedError, field_error
+from service.formats.json_text import parse_json
 from service.settings import MEGABYTE, limits
 from service.web.errors import invalid_fields
 
 M = TypeVar("M", bound=BaseModel)
+
+# Fields that hold one of the user's own names, which may look like JSON.
+_NAMES = ("target", "sheet")
 
 
 def header(request: Request, name: bytes) -> bytes:
@@ -82,7 +85,7 @@ def _form_fields(form: FormData, other_file: str | None) -> tuple[dict[str, Any]
             )
         if not isinstance(value, str):
             file = value.file
-        elif name != "target" and value.lstrip().startswith(("{", "[")):  # as a column's name may
+        elif name not in _NAMES and value.lstrip().startswith(("{", "[")):
             fields[name] = _parse_json(value, f"Field {name!r}")
         else:
             fields[name] = value

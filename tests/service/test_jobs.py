@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_moons
 
-from service.datasets.dataset import Dataset
+from service.formats.dataset import Dataset
 from service.training.plan import make_plan
 from service.training.resources import Resources
 from service.training.spec import TrainingSpec

@@ -15,8 +15,9 @@ export function predictionForm(model) {
   async function predict() {
     fill(answer);
     const texts = inputs?.map((input) => input.value) ?? pasted.value.trim().split(/\s*[,\t]\s*/);
-    // A table's model reads text itself. Anything else goes as it is, for the server to name.
-    const row = texts.map((text) => (columns || text === "" || isNaN(text) ? text : Number(text)));
+    // Numbers go as numbers: as text, 1.234 is thousands to a model that learnt decimal commas.
+    const isNumber = (text, at) => (!columns || columns[at]?.kind === "number") && text !== "" && !isNaN(text);
+    const row = texts.map((text, at) => (isNumber(text, at) ? Number(text) : text));
     const outputs = model.has_probabilities ? ["probabilities"] : [];
     const json = { model: `${model.name}@${model.version}`, X: [row], outputs };
     const reply = await call("predict", { json: { ...json, outputs: [...outputs, "explanations"] } }).catch(
@@ -39,6 +40,7 @@ function control(column) {
   }
   if (column?.kind === "text") return el("textarea");
   if (column?.kind.startsWith("date")) return el("input", { type: "date" });
+  if (column?.kind === "time") return el("input", { placeholder: "13:08" });
   return el("input", { type: "number", step: "any", value: Number((column?.fill ?? 0).toPrecision(10)) });
 }
 

@@ -16,6 +16,7 @@ const TYPES = [
   ["date", "date"],
   ["date_dmy", "date, day first"],
   ["date_mdy", "date, month first"],
+  ["time", "time of day"],
 ];
 const TASKS = ["auto", "classification", "regression"];
 const KERNELS = ["rbf", "linear", "poly", "sigmoid", "laplacian"];

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from service.datasets.table import unreadable
 from service.errors import InvalidError, TooLargeError
+from service.formats.table import unreadable
 from service.settings import MEGABYTE, limits
 
 _DAMAGE = (

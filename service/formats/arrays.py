@@ -7,8 +7,8 @@ from typing import IO, Any, NoReturn
 import numpy as np
 import orjson
 
-from service.datasets.dataset import Dataset, check_width
 from service.errors import InvalidError, cell_error, field_error, shown
+from service.formats.dataset import Dataset, check_width
 from svm_engine.arrays import FloatArray, is_finite
 
 

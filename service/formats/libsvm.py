@@ -1,6 +1,7 @@
 """LIBSVM's text format: on each line a label, then index:value for the values that are not zero."""
 
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -8,13 +9,19 @@ from typing import IO, Any
 import numpy as np
 from scipy import sparse
 
-from service.datasets.dataset import Dataset, check_width
-from service.datasets.table import unreadable
 from service.errors import shown
+from service.formats.dataset import Dataset, check_width
+from service.formats.table import unreadable
 from svm_engine.arrays import FloatArray
 
 # scikit-learn's parser holds the GIL, so it gets about this much text at a time.
 _CHUNK_CHARACTERS = 2**18
+# Several labels match too, so that the parser can refuse them for what they are.
+_FIRST_LINE = re.compile(
+    rb"(?:\xef\xbb\xbf)?[ \t]*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?:,\d+)*"
+    rb"[ \t]+(?:qid:\d+[ \t]+)?\d+:[^\s:,;]+(?:\s|\Z)"
+)
+_SEVERAL_LABELS = re.compile(r"\s*\d+(,\d+)+\s")
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,12 @@ class LibsvmRows:
         X = self.X[:, base : base + width]
         X.resize(X.shape[0], width)
         return X, warnings
+
+
+def is_libsvm(head: bytes) -> bool:
+    """Whether the first line with more than a label starts like `1 3:0.5`."""
+    lines = (line for line in head.splitlines() if len(line.partition(b"#")[0].split()) > 1)
+    return bool(_FIRST_LINE.match(next(lines, b"")))
 
 
 def read_libsvm(file: IO[bytes]) -> LibsvmRows:
@@ -100,6 +113,12 @@ def _parse_or_explain(lines: list[str], first: int) -> tuple[Any, FloatArray]:
             middle = len(lines) // 2
             _parse_or_explain(lines[:middle], first)
             _parse_or_explain(lines[middle:], first + middle)
+        if _SEVERAL_LABELS.match(lines[0]):
+            raise unreadable(
+                f"Line {first} has several labels, as a multi-label LIBSVM file does. A model "
+                "takes one label for each row, so train a model for each label.",
+                {"line": first},
+            ) from error
         raise unreadable(
             f"Line {first} is not in LIBSVM format, 'label index:value ...' with rising indices: "
             f"{shown(lines[0].strip())} ({str(error)[:100]}).",

@@ -1,0 +1,1 @@
+"""What one cell can mean, whichever table it stands in."""

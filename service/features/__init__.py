@@ -1,0 +1,1 @@
+"""From the values that a schema has read to rows of numbers."""

@@ -1,0 +1,123 @@
+"""A column of cells as they were written."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from service.cells.numbers import TOO_LARGE
+from svm_engine.arrays import FloatArray, IndexArray
+
+# Typed values, or text as programs write it: numbers with this decimal mark, or ISO 8601 dates.
+PlainForm = Literal[".", ",", "date"]
+
+
+class Plain(NamedTuple):
+    """The cells that could be converted all at once."""
+
+    values: FloatArray  # NaN for an empty cell, and for the others
+    others: IndexArray  # the rows that must be read one by one
+
+    @classmethod
+    def none(cls, n_rows: int) -> "Plain":
+        return cls(np.full(n_rows, np.nan), np.arange(n_rows))
+
+    @classmethod
+    def of(cls, values: FloatArray, is_empty: Any) -> "Plain":
+        if len(values) and values.min() > -TOO_LARGE and values.max() < TOO_LARGE:
+            return cls(values, np.empty(0, np.int64))
+        is_usable = np.abs(values) < TOO_LARGE
+        return cls(np.where(is_usable, values, np.nan), np.flatnonzero(~(is_usable | is_empty)))
+
+
+class Distinct(NamedTuple):
+    """Work in Python is done once for each distinct cell."""
+
+    cells: list[Any]  # in the order in which they first occur
+    codes: IndexArray  # each row's index among them
+
+    @property
+    def counts(self) -> list[int]:
+        counts: list[int] = np.bincount(self.codes, minlength=len(self.cells)).tolist()
+        return counts
+
+
+class Column:
+    """Cells that are Python's values. `ArrowColumn` does the same for whole arrays, faster."""
+
+    def __init__(self, cells: Sequence[Any] | FloatArray) -> None:
+        self._cells: Any = cells
+        self._plain: dict[PlainForm, Plain] = {}
+        self._others: dict[PlainForm, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    @cached_property
+    def n_empty(self) -> int:
+        """The cells that hold nothing at all, not even a space."""
+        return sum(cell is None or cell != cell for cell in self._cells)
+
+    def cell(self, row: int) -> Any:
+        return self._cells[row]
+
+    def take(self, rows: IndexArray) -> "Column":
+        """`rows` rise."""
+        return self if len(rows) == len(self) else self._take(rows)
+
+    def _take(self, rows: IndexArray) -> "Column":
+        return Column([self._cells[row] for row in rows.tolist()])
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        places: dict[tuple[type, Any], int] = {}  # the type keeps 1, 1.0 and True apart
+        cells: list[Any] = []
+        codes = []
+        for cell in self._cells.tolist() if isinstance(self._cells, np.ndarray) else self._cells:
+            key = type(cell), id(cell) if isinstance(cell, list | dict) else cell
+            if (code := places.get(key)) is None:
+                code = places[key] = len(cells)
+                cells.append(cell)
+            codes.append(code)
+        return Distinct(cells, np.array(codes, np.int64))
+
+    def rows_with(self, text: str) -> IndexArray:
+        """Those whose cell is this text, stray spaces apart. An empty cell is empty text."""
+        matches = [
+            cell.strip() == text if isinstance(cell, str) else cell is None and not text
+            for cell in self._cells
+        ]
+        return np.flatnonzero(matches)
+
+    def plain(self, form: PlainForm) -> Plain:
+        if form not in self._plain:
+            self._plain[form] = self._convert(form)
+        return self._plain[form]
+
+    def others(self, form: PlainForm) -> "Column":
+        """The cells that are not plain."""
+        if form not in self._others:
+            self._others[form] = self.take(self.plain(form).others)
+        return self._others[form]
+
+    def _convert(self, form: PlainForm) -> Plain:
+        cells = self._cells
+        if form == "date":
+            return Plain.none(len(self))
+        if not isinstance(cells, np.ndarray):
+            if not set(map(type, cells)) <= {float, int, type(None)}:
+                return Plain.none(len(self))
+            try:
+                cells = np.array(cells, np.float64)
+            except OverflowError:
+                return Plain.none(len(self))
+        return Plain.of(cells, np.isnan(cells))
+
+    def may_hold(self, character: str) -> bool:
+        """False only if no text in the column has it."""
+        return any(isinstance(cell, str) and character in cell for cell in self._cells)
+
+    def plain_example(self, mark: str, *, is_unclear: bool) -> str | None:
+        """A plain number spelt with this mark, that could or could not be thousands instead."""
+        return None

@@ -1,0 +1,140 @@
+"""CSV and its relatives. PyArrow parts the cells, and leaves each as text."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from service.errors import counted
+from service.formats import dialect
+from service.formats.arrow import ArrowColumn
+from service.formats.column import Column
+from service.formats.header import Body, Row, Start, find_start
+from service.formats.layout import assemble
+from service.formats.options import Container, Delimiter, Expected, FileOptions
+from service.formats.ragged import align
+from service.formats.splitting import Split, Splitter
+from service.formats.table import Table, check_size, unreadable
+
+# Short rows are filled out, which must not make much more of a file than it was.
+_MOST_CELLS_PER_BYTE, _CELLS_ALWAYS_ALLOWED = 10, 10**6
+
+
+def read_delimited(text: bytes, options: FileOptions, expected: Expected) -> Table:
+    text = _with_newlines(text)
+    n_comments, lines = dialect.first_lines(text)
+    delimiter = options.delimiter or dialect.choose_delimiter(lines, expected)
+    rows = list(dialect.split_rows(lines, delimiter, n_comments))
+    start = find_start(rows, options.header, expected)
+    data = [row for row in rows if row.line > start.last_line and row.filled]
+    start, width = _fit_header(start, data, delimiter)
+
+    text = _with_plain_spacing(text, delimiter, lines)
+    splitter = Splitter(text, start.last_line, delimiter, width)
+    _check_size(splitter.n_lines, width, len(text))
+    split, container = splitter.split(), Container(delimiter=delimiter)
+    aligned = align(split.ragged, width, start.body, container)
+    table = _join(split, aligned.rows)
+    blank = [row for row in table.empty_rows() if splitter.is_blank(_line(table, row))]
+    table = table.without(blank)
+    assert table.lines is not None
+    table = assemble(start, table.columns, table.lines, container, expected, aligned.notes)
+    _check_unnamed_columns(table, start)
+    warnings = aligned.warnings + [f"{counted(n_comments, 'comment line')} skipped."] * bool(
+        n_comments
+    )
+    if width == 1 and blank and blank[0] < len(table) and expected.container:
+        warnings.append(
+            'Blank lines were skipped. In a file of one column, write a missing value as "".'
+        )
+    return table.warn(*warnings)
+
+
+def _line(table: Table, row: int) -> int:
+    assert table.lines is not None
+    return int(table.lines[row])
+
+
+def _with_newlines(text: bytes) -> bytes:
+    """Every line ends in LF or CRLF, so that lines can be counted by the one character."""
+    text = text.removesuffix(b"\x1a")  # with which DOS ends a file
+    text = text if text.endswith(b"\n") else text + b"\n"
+    if b"\r" in text:
+        characters = np.frombuffer(text, np.uint8)
+        if (characters[np.flatnonzero(characters == ord("\r")) + 1] != ord("\n")).any():
+            return re.sub(rb"\r\r?\n|\r", b"\n", text)
+    return text
+
+
+def _with_plain_spacing(text: bytes, delimiter: Delimiter | None, lines: list[str]) -> bytes:
+    character = dialect.CHARACTERS[delimiter]
+    if delimiter == "space":
+        return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
+    if delimiter != "tab" and any(f'{character} "' in line for line in lines):
+        # PyArrow knows a quote only right after the delimiter. Quoted values match whole.
+        return re.sub(rf'("[^"]*")|(?<={re.escape(character)}) +(?=")'.encode(), rb"\1", text)
+    return text
+
+
+def _fit_header(start: Start, data: list[Row], delimiter: Delimiter | None) -> tuple[Start, int]:
+    """The header with a name for each of the rows' cells, and the number of those."""
+    widths = Counter(len(row.cells) for row in data)
+    width = max(widths, key=lambda width: (widths[width], width), default=len(start.names))
+    if (header := start.header) is None:
+        return start, width
+    names, full = start.names, [row for row in data if len(row.cells) == width]
+    if names[0] == "#" and len(names) == width + 1:  # as NumPy writes a header
+        return replace(start, names=names[1:]), width
+    if width <= len(names) or 2 * sum(row.extent > len(names) for row in full) < len(full):
+        return start, max(width, header.extent)
+    if width == len(names) + 1 and _are_row_names([row.cells[0] for row in full], delimiter):
+        return replace(start, names=["", *names]), width
+    fitting = [Row(row.line, row.filled) for row in data if len(row.filled) == len(names)]
+    return replace(start, body=Body(fitting) if fitting else start.body), len(names)
+
+
+def _are_row_names(cells: list[str], delimiter: Delimiter | None) -> bool:
+    """R gives them no name. A comma too many could as well be a decimal mark, or in a name."""
+    if len(set(cells)) < len(cells):
+        return False
+    if delimiter != ",":
+        return True
+    numbers = [int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 10]
+    return numbers == list(range(1, len(cells) + 1)) or numbers == list(range(len(cells)))
+
+
+def _check_size(n_lines: int, width: int, n_bytes: int) -> None:
+    check_size(n_lines, width)
+    if n_lines * width > max(_CELLS_ALWAYS_ALLOWED, _MOST_CELLS_PER_BYTE * n_bytes):
+        raise unreadable(f"The table has {width:,} columns, but most lines have far fewer values.")
+
+
+def _check_unnamed_columns(table: Table, start: Start) -> None:
+    """Those past the header's end come from delimiters at the ends of lines, and must be empty."""
+    if start.header and len(table.columns) > len(start.names):
+        filled = np.delete(np.arange(len(table)), table.columns[-1].rows_with(""))
+        line = _line(table, filled[0])
+        message = (
+            f"Line {line} has more values than the header has names. Mend or delete that line."
+        )
+        raise unreadable(message, {"line": line})
+
+
+def _join(split: Split, rows: list[Row]) -> Table:
+    table, lines = split.table, split.lines
+    if rows:
+        cells = [
+            [row.cells[at] or None if at < len(row.cells) else None for row in rows]
+            for at in range(table.num_columns)
+        ]
+        lines = np.concatenate([lines, [row.line for row in rows]])
+        order = np.argsort(lines)
+        table, lines = (
+            pa.concat_tables([table, pa.table(cells, schema=table.schema)]).take(order),
+            lines[order],
+        )
+    columns: list[Column] = [ArrowColumn(cells) for cells in table.columns]
+    return Table(table.column_names, columns, lines=lines, is_text=True)

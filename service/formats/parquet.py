@@ -1,0 +1,56 @@
+"""Parquet files."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from service.cells.text import tidy
+from service.errors import shown
+from service.formats.arrow import ArrowColumn, is_text
+from service.formats.column import Column
+from service.formats.compression import check_expanded_size
+from service.formats.options import Expected
+from service.formats.table import Table, check_size, told_apart, unreadable
+
+
+def read_parquet(content: bytes, expected: Expected) -> Table:
+    """A pandas index labels rows, so it is a column only for a caller who names it."""
+    try:
+        table = _read(content)
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ["__index_level_0__"])
+        wanted = set(map(tidy, expected.names))
+        unwanted = [n for n in table.column_names if n in index and tidy(n) not in wanted]
+    except (pa.ArrowException, OSError, ValueError, TypeError, AttributeError) as error:
+        raise unreadable(f"The Parquet file cannot be read: {error}") from error
+    kept = [at for at, name in enumerate(table.column_names) if name not in unwanted]
+    check_size(table.num_rows, len(kept))
+    names, repeated = told_apart([table.field(at).name for at in kept])
+    result = Table(names, [_column(table.column(at)) for at in kept], repeated=repeated)
+    named = [name for name in unwanted if not name.startswith("__index_level_")]
+    if named and expected.container is None:
+        return result.warn(
+            f"The index was left out: {shown(named)}. To use it, list it in `features`."
+        )
+    return result
+
+
+def _read(content: bytes) -> Any:
+    metadata = pyarrow.parquet.read_metadata(pa.BufferReader(content))
+    check_size(metadata.num_rows, metadata.num_columns)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    check_expanded_size(sum(group.total_byte_size for group in groups))
+    # Text stays coded, or one long value in every row could fill the memory.
+    columns = map(metadata.schema.column, range(metadata.num_columns))
+    texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+    table = pyarrow.parquet.ParquetFile(pa.BufferReader(content), read_dictionary=texts).read()
+    table.validate(full=True)
+    return table
+
+
+def _column(cells: Any) -> Column:
+    if pa.types.is_dictionary(cells.type):
+        kind = cells.type.value_type
+        if not (is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
+            cells = cells.cast(kind)
+    return ArrowColumn(cells)

@@ -1,0 +1,116 @@
+"""Parting delimited text into cells with PyArrow, and keeping count of the lines."""
+
+import io
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from service.formats import dialect
+from service.formats.header import Row
+from service.formats.options import Delimiter
+from service.formats.table import unreadable
+from svm_engine.arrays import IndexArray
+
+_BLOCK_BYTES = 2**22
+
+
+class Split(NamedTuple):
+    table: Any  # the rows that have the right number of cells, and the empty lines
+    lines: IndexArray  # where each of them starts
+    ragged: list[Row]
+
+
+class Splitter:
+    def __init__(
+        self, text: bytes, n_skipped: int, delimiter: Delimiter | None, width: int
+    ) -> None:
+        """Every line of `text` ends in LF."""
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        self._text, self._starts = text, np.concatenate([[0], ends + 1])
+        self._n_skipped, self._delimiter, self._width = n_skipped, delimiter, width
+        self.n_lines = len(ends) - n_skipped
+
+    def is_blank(self, line: int) -> bool:
+        """A line without even a delimiter holds no row."""
+        return not self._text[self._starts[line - 1] : self._starts[line]].strip(b" \r\n")
+
+    def split(self) -> Split:
+        with suppress(pa.ArrowInvalid):  # most files have one whole row on each line
+            if (table := self._read(quotes=True)).num_rows == self.n_lines:
+                return Split(table, self._n_skipped + 1 + np.arange(self.n_lines), [])
+        try:
+            return self._split_by_fitting_quotes()
+        except pa.ArrowException as error:
+            raise unreadable(f"The text cannot be read as a table: {str(error)[:200]}") from error
+
+    def _split_by_fitting_quotes(self) -> Split:
+        """Raw text often holds stray quotes, which would swallow the lines after them."""
+        start = self._starts[self._n_skipped]
+        if self._text.find(b'"', start) < 0:
+            return self._split_any(quotes=False)
+        lines = map(bytes.decode, io.BytesIO(self._text[start:]))
+        if bad_line := dialect.first_bad_quote(lines, self._delimiter):
+            raw, line = self._split_any(quotes=False), self._n_skipped + bad_line
+            if any(len(row.cells) > self._width for row in raw.ragged):
+                raise unreadable(
+                    f"Line {line} has a quote that is not closed properly. Close it, or double it.",
+                    {"line": line},
+                )
+            return raw
+        quoted = self._split_any(quotes=True)
+        if self._delimiter == "tab" and len(quoted.lines) + len(quoted.ragged) < self.n_lines:
+            # Two strays can pair up, but then each line between them is a whole row by itself.
+            raw = self._split_any(quotes=False)
+            return quoted if raw.ragged else raw
+        return quoted
+
+    def _split_any(self, *, quotes: bool) -> Split:
+        ragged: list[Any] = []
+
+        def collect(row: Any) -> str:
+            ragged.append(row)
+            return "skip"
+
+        table = self._read(quotes=quotes, on_ragged=collect)
+        heights = np.ones(table.num_rows + len(ragged), np.int64)
+        places = [row.number - 1 for row in ragged]
+        regular = np.delete(np.arange(len(heights)), places)
+        if len(heights) < self.n_lines:
+            heights[places] += np.array([row.text.count("\n") for row in ragged], np.int64)
+            for cells in table.columns:
+                heights[regular] += np.asarray(pc.count_substring(cells, "\n").fill_null(0))
+        lines = self._n_skipped + 1 + np.cumsum(heights) - heights
+        rows = [
+            Row(line, next(dialect.split([row.text], self._delimiter, quotes)))
+            for line, row in zip(lines[places].tolist(), ragged, strict=True)
+            if row.text.strip()
+        ]
+        return Split(table, lines[regular], rows)
+
+    def _read(self, *, quotes: bool, on_ragged: Any = None) -> Any:
+        """With `on_ragged` it takes any rows, on one thread, since only then are they numbered."""
+        names = list(map(str, range(self._width)))
+        block_size = max(_BLOCK_BYTES, min(2**30, 2 * int(np.diff(self._starts).max())))
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(self._text)[self._starts[self._n_skipped] :]),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=block_size, use_threads=not on_ragged
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.CHARACTERS[self._delimiter],
+                quote_char='"' if quotes else False,
+                newlines_in_values=bool(on_ragged),
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                check_utf8=False,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )

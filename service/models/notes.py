@@ -1,0 +1,53 @@
+"""What a model keeps that prediction does not need: settings, results and some training rows."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue, SkipValidation
+
+from svm_engine.arrays import IndexArray, RealArray
+
+_Count = Annotated[int, Field(ge=0, lt=2**40)]
+
+
+class _Part(BaseModel, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True):
+    pass
+
+
+class TrainingSample(_Part):
+    rows: SkipValidation[IndexArray]  # their numbers in the training data
+    X: Any  # encoded but not scaled, as `matrix_to_plain` gives it
+    y: SkipValidation[RealArray | None]
+
+
+class Curve(_Part):
+    """The KKT gap of one decision function, as the solver went."""
+
+    function: _Count
+    steps: list[_Count]
+    gaps: list[float]
+
+
+class Tuning(_Part):
+    metric: str
+    n_rows: int
+    complete: bool
+    best: dict[str, float | None] | None
+    table: list[dict[str, float | None]]
+
+
+class Notes(_Part):
+    """What is None is not known, as for an imported LIBSVM model."""
+
+    algorithm: Literal["svm", "perceptron"] = "svm"
+    settings: dict[str, JsonValue] = {}
+    scale: str
+    n_rows: _Count | None = None
+    left_out: dict[str, str] = {}
+    kkt_gap: float | None = None
+    objective: list[float] | None = None
+    metrics: dict[str, JsonValue] | None = None
+    tuning: Tuning | None = None
+    convergence: list[Curve] | None = None
+    support_rows: SkipValidation[IndexArray]
+    support_targets: SkipValidation[RealArray | None]
+    sample: TrainingSample | None = None

@@ -1,0 +1,186 @@
+"""Inferring what each column of a training table holds, from all of its cells."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from service.cells.marks import Marks
+from service.cells.moments import read_moment
+from service.cells.text import is_single_value, tidy, written
+from service.formats.column import Column
+from service.formats.options import ReadOptions
+from service.formats.table import Table
+from service.schema.conventions import DateSpelling, NumberSpelling, with_order
+from service.schema.levels import (
+    MOST_LEVELS,
+    CategoryColumn,
+    TextColumn,
+    find_levels,
+    missing_among,
+)
+from service.schema.parsing import ColumnSchema, Parsed, for_each_column, is_missing, parse_column
+from service.schema.quantities import DateColumn, NumberColumn, TimeColumn
+from service.schema.survey import Kind, survey
+from svm_engine.arrays import FloatArray
+
+Useless = Literal["identifier", "constant", "unsupported"]
+
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(?:^|[\s_.-])(?:id|uuid)$|^id[\s_.-]"
+    r"|^(?:row.?)?index$|^unnamed: 0$|^column 0$)|[a-z]I[dD]$"
+)
+# With fewer rows, values that never repeat say nothing about the column.
+_FEWEST_ROWS_TO_JUDGE = 20
+_WORDS_IN_TEXT = 2.5
+_MOST_CODES = 500
+# A year of two digits lies at most this far ahead, unless the column has later dates.
+_YEARS_AHEAD = 15
+
+
+@dataclass(frozen=True)
+class Inferred:
+    schema: ColumnSchema
+    parsed: Parsed
+    useless: Useless | None = None  # why it is left out, unless it is asked for
+
+    @property
+    def type(self) -> str:
+        return self.useless or self.schema.kind
+
+
+@dataclass(frozen=True)
+class Inference:
+    columns: list[Inferred]
+    conventions: set[str]  # the decimal marks and date orders that the table has
+
+
+def infer(table: Table, options: ReadOptions, given: Mapping[int, Kind]) -> Inference:
+    """`given` has the kinds of some columns, by position."""
+    marks, positions = Marks(options.missing), range(len(table.columns))
+    declared: dict[int, Kind] = {
+        at: "category" for at in positions if table.names[at] in table.categories
+    }
+    kinds = declared | dict(given)
+    surveys = for_each_column(
+        lambda at: survey(table.columns[at], kinds.get(at), marks), positions, len(table)
+    )
+    shown = set[str]().union(*(found.shown for found in surveys))
+    conventions = set(shown)
+
+    def finish(at: int) -> Inferred:
+        name, column, found = table.names[at], table.columns[at], surveys[at]
+        schema: ColumnSchema = TimeColumn(name=name)
+        if isinstance(spelling := found.spelling, NumberSpelling):
+            mark = options.decimal or spelling.settle(shown, table.container.delimiter)
+            separators = spelling.separators(mark, is_sure=bool(options.decimal) or mark in shown)
+            schema = NumberColumn(name=name, separators=separators, unit=found.unit)
+            conventions.update(filter(None, [mark]))
+        elif isinstance(spelling, DateSpelling):
+            order = str(found.kind).partition("_")[2] or spelling.settle(shown)
+            schema = with_order(
+                DateColumn(name=name, first_year=_first_year(column, spelling)), order
+            )
+            conventions.update(filter(None, [order]))
+        elif found.kind != "time":
+            return _infer_labels(name, column, found.kind, marks)
+        parsed = parse_column(schema, column, marks)
+        assert isinstance(parsed.values, np.ndarray)
+        if schema.kind == "number" and at not in given and _are_codes(column, parsed.values):
+            return _infer_labels(name, column, "category", marks)
+        return Inferred(schema, parsed, None if parsed.faults else _useless(schema, parsed.values))
+
+    return Inference(for_each_column(finish, positions, len(table)), conventions)
+
+
+def _first_year(column: Column, spelling: DateSpelling) -> int:
+    usual = date.today().year + _YEARS_AHEAD - 99
+    texts = (cell for cell in spelling.rest.distinct.cells if isinstance(cell, str))
+    moments = (read_moment(text, usual) for text in texts if re.search(r"\d{4}", text))
+    days = np.concatenate([column.plain("date").values, [m.days for m in moments if m]])
+    if len(days := days[~np.isnan(days)]) == 0:
+        return usual
+    # Quantiles, since 9999-12-31 often stands for "never".
+    early, late = (
+        1970 + np.quantile(days[:: len(days) // 10_000 + 1], [0.01, 0.9]) / 365.25
+    ).tolist()
+    return int(min(max(usual, late - 90), early))
+
+
+def _are_codes(column: Column, values: FloatArray) -> bool:
+    """Whether its numbers only name a few things, as postcodes with a leading zero do."""
+    head = values[: 10 * _MOST_CODES]
+    head = head[~np.isnan(head)]
+    most = min(_MOST_CODES, max(len(values) // 10, min(10, len(values) // 2)))
+    if (
+        not len(head)
+        or head.max() < 100
+        or (head != np.rint(head)).any()
+        or len(np.unique(head)) > most
+    ):
+        return False
+    digits = [text for text in map(written, column.distinct.cells) if text.isdigit()]
+    lengths = set(map(len, digits))
+    is_padded = len(lengths) == 1 and min(lengths) > 3 and any(text[0] == "0" for text in digits)
+    # Beyond 15 digits, a float would make one number of several.
+    return len(digits) <= most and (is_padded or min(lengths, default=0) > 15)
+
+
+def _useless(schema: ColumnSchema, values: FloatArray) -> Useless | None:
+    is_gap = np.isnan(values)
+    present = values[~is_gap] if is_gap.any() else values
+    if len(present) == 0:
+        return "constant"
+    if (low := present.min()) == (high := present.max()):
+        return None if is_gap.any() else "constant"
+    is_named = _IDENTIFIER_NAME.search(schema.name)
+    is_row_number = (
+        len(present) >= _FEWEST_ROWS_TO_JUDGE and low in (0, 1) and high - low + 1 == len(present)
+    )
+    if (
+        schema.kind == "number"
+        and (is_named or is_row_number)
+        and (present == np.rint(present)).all()
+    ):
+        least_distinct = 0.9 if is_named else 1
+        if len(np.unique(present)) >= least_distinct * len(present):
+            return "identifier"
+    return None
+
+
+def count_spellings(column: Column) -> tuple[Counter[str], int]:
+    """The rows of each spelling, and the number of rows with lists or binary data."""
+    spellings, n_unsupported = Counter[str](), 0
+    for cell, count in zip(column.distinct.cells, column.distinct.counts, strict=True):
+        if is_single_value(cell):
+            spellings[written(cell)] += count
+        else:
+            n_unsupported += count
+    return spellings, n_unsupported
+
+
+def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -> Inferred:
+    spellings, n_unsupported = count_spellings(column)
+    levels = find_levels(spellings, missing_among(spellings, marks))
+    counts, n_present = levels.counts, levels.counts.total()
+    rarely_repeats = 2 * len(counts) > n_present
+    n_words = sum(len(level.split()) for level in counts) / max(1, len(counts))
+    is_text = n_words >= _WORDS_IN_TEXT and (rarely_repeats or len(counts) > 100)
+    schema: ColumnSchema = TextColumn(name=name)
+    if given == "category" or not (given or is_text):
+        commonest = sorted(counts, key=lambda level: (-counts[level], tidy(level), level))
+        schema = CategoryColumn(
+            name=name, levels=commonest[:MOST_LEVELS], case_matters=levels.case_matters
+        )
+    inferred = Inferred(schema, parse_column(schema, column, marks))
+    if n_unsupported > n_present:
+        return replace(inferred, useless="unsupported")
+    if len(counts) + bool(is_missing(inferred.parsed.values).any()) == 1:
+        return replace(inferred, useless="constant")
+    if not is_text and not given and rarely_repeats and n_present >= _FEWEST_ROWS_TO_JUDGE:
+        return replace(inferred, useless="identifier")
+    return inferred

@@ -1,0 +1,68 @@
+"""Training and predicting as the service does, without the server around it."""
+
+import io
+
+import openpyxl
+
+from service.datasets.preview import summarise
+from service.formats.options import ReadOptions
+from service.jobs.upload import plan_upload
+from service.models.artifact import Artifact
+from service.predictions import rows
+from service.predictions.predict import predict
+from service.training.resources import Resources
+from service.training.spec import TrainingSpec
+from service.training.train import train
+from svm_engine.arrays import to_dense
+
+
+def as_file(content):
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
+def preview(content, **options):
+    return summarise(as_file(content), ReadOptions(**options))
+
+
+def lines(header, *columns, delimiter=","):
+    cells = zip(*columns, strict=True)
+    return "\n".join([header, *(delimiter.join(map(str, row)) for row in cells)]) + "\n"
+
+
+def workbook(hidden=(), **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, cells in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row in cells:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+class Learnt:
+    def __init__(self, content, target="label", **fields):
+        spec = TrainingSpec(name="m", target=target, evaluate=False, **fields)
+        plan = plan_upload(spec, as_file(content), "file")
+        artifact, self.report = train(plan, Resources(threads=1))
+        self.artifact = Artifact.from_bytes(artifact.to_bytes())
+        self.X, self.y = to_dense(artifact.encoder.encode(plan.data.values)), plan.data.y
+        self.rows, self.classes = plan.row_numbers, self.artifact.classes
+        self.columns = {c["name"]: c for c in self.artifact.encoder.describe_columns()}
+        self.kinds = {name: column["kind"] for name, column in self.columns.items()}
+        self.warnings = " ".join(self.report["warnings"])
+
+    def read(self, given, **options):
+        """The features of records or of a file, and the warnings as one text."""
+        if isinstance(given, list):
+            X, warnings = rows.from_objects(self.artifact, given, ReadOptions(**options))
+        else:
+            X, warnings = rows.from_file(self.artifact, as_file(given), ReadOptions(**options))
+        return to_dense(X), " ".join(warnings)
+
+    def first_feature(self, given, **options):
+        return self.read(given, **options)[0][:, 0].tolist()
+
+    def predict(self, given):
+        return list(predict(self.artifact, self.read(given)[0])["predictions"])
