@@ -18,7 +18,7 @@ from service.formats.table import unreadable
 _MOST_ROWS_ABOVE, _ROWS_COMPARED, _CELLS_COMPARED = 60, 30, 20_000
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,4}[°%/$€£].{0,5}|[kcmnμ]?(?:m[23]?|g|s|l|w|wh|v|hz|pa)|t|h|k|in|ft|lbs?|mph"
-    r"|ppm|ppb|hpa|bar|deg\w*|sec|min|hours|days|months|years|usd|eur|gbp|chf|units?"
+    r"|ppm|ppb|hpa|bar|deg\w*|sec|min|hours|days|months|years|usd|eur|gbp|chf|units?|[-=_]{4,}"
 )
 TEXT = "text"
 
@@ -211,11 +211,11 @@ def _likeliest_header(rows: Sequence[Row], body: Body) -> Row:
 
 
 def _looks_like_header(row: Row, body: Body, *, needs_proof: bool) -> bool:
-    """Proof is text that stands above a quantity."""
+    """Proof is text that stands above a quantity, or the names that pandas makes up."""
     if body.is_sparse(row):
         return False
     if _counts_columns(row, body):
-        return True
+        return not needs_proof or "0" in row.cells
     agreeing, disagreeing = body.agreement(row)
     if needs_proof and disagreeing < max(1, agreeing):
         return False

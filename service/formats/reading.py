@@ -71,8 +71,10 @@ def _read_text(content: bytes, options: FileOptions, expected: Expected) -> Tabl
 
     first_choice = expected.container.encoding if expected.container else None
     text, encoding = to_utf8(content, options.encoding, first_choice)
-    if b"\0" in text:
-        raise unreadable(f"The file is not text, or is UTF-16 and needs `encoding`. {_FORMATS}")
+    if (at := text.find(b"\0")) >= 0:
+        line = text.count(b"\n", 0, at) + 1
+        problem = "The file is not text, or is UTF-16 and needs `encoding`"
+        raise unreadable(f"Line {line} has a NUL byte. {problem}.", {"line": line})
     if is_json(text):
         table = read_json(text)
     elif is_arff(text):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from service.cells.marks import Marks
@@ -124,13 +125,12 @@ class Schema:
     def read_file(self, table: Table) -> tuple[list[Values], list[str]]:
         """As `read_table`, for a file, which may have been saved with other conventions."""
         values, warnings = self._for_file(table).read_table(table)
-        if empty := [
-            name for name, own in zip(self.names, values, strict=True) if is_missing(own).all()
-        ]:
+        gaps = np.array([is_missing(own) for own in values])
+        if empty := [self.names[at] for at in np.flatnonzero(gaps.all(axis=1))]:
             warnings.append(f"These columns have no usable value in any row: {shown(empty)}.")
-        if len(rows := table.empty_rows()):
-            count, first = counted(len(rows), "empty row"), table.place(rows[0])
-            warnings.append(f"The predictions include those for {count}, from {first}.")
+        if len(rows := np.flatnonzero(gaps.all(axis=0))):
+            count, first = counted(len(rows), "row"), table.place(rows[0])
+            warnings.append(f"The predictions include {count} without any value, from {first}.")
         numbers = (
             own for column, own in zip(self.columns, values, strict=True) if column.kind == "number"
         )

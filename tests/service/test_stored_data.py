@@ -1,18 +1,20 @@
 """Data folders written by earlier releases open whole.
 
-Each archive in stored/ was taken after kill -9, with one job still queued. Its expected.json
+Each format-N.zip in stored/ was taken after kill -9, with one job still queued. Its expected.json
 holds requests and the replies that they got then, and any keys, which were made for it alone.
 """
 
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from tests.server import Server
 
-ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.zip"))
+STORED = Path(__file__).with_name("stored")
+ARCHIVES = sorted(STORED.glob("format-*.zip"))
 
 
 @pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
@@ -39,3 +41,16 @@ def test_a_stored_folder_predicts_as_it_did_and_finishes_its_job(tmp_path, archi
         assert server.get(expected["queued"], wait=60)["status"] == "succeeded"
         assert {job["status"] for job in server.get("/jobs")["jobs"]} == {"succeeded"}
         server.train(name="again", dataset=expected["dataset"], target="label")
+
+
+def test_bundles_of_format_2_give_the_scores_that_they_gave(server):
+    """Their tables had cells that this format respelt: codes, letter case, times and durations."""
+    archive = zipfile.ZipFile(STORED / "bundles-2.zip")
+    for then in json.loads(archive.read("expected.json")):
+        bundle = archive.read(f"{then['model']}.svm.zip")
+        assert server.post("/models/import", name="upgraded", file=bundle).status_code == 201
+        rows = (
+            {"file": archive.read(then["file"])} if "file" in then else {"records": then["records"]}
+        )
+        now = server.predict("upgraded", outputs=["scores"], **rows)
+        assert now["scores"] == pytest.approx(then["scores"], abs=1e-9)
