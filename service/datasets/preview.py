@@ -42,7 +42,12 @@ def summarise(file: IO[bytes], options: ReadOptions) -> dict[str, Any]:
             _summarise_column(*pair).model_dump()
             for pair in zip(inferred, table.columns, strict=True)
         ],
-        "warnings": [*table.warnings, *faults, *warnings_about(doubts, table.place)],
+        "warnings": [
+            *table.warnings,
+            *faults,
+            *filter(None, (column.advice for column in inferred)),
+            *warnings_about(doubts, table.place),
+        ],
     }
 
 

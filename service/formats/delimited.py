@@ -16,6 +16,7 @@ from service.formats.header import Body, Row, Start, find_start
 from service.formats.layout import assemble
 from service.formats.options import Container, Delimiter, Expected, FileOptions
 from service.formats.ragged import align
+from service.formats.spacing import with_plain_spacing
 from service.formats.splitting import Split, Splitter
 from service.formats.table import Table, check_size, unreadable
 
@@ -29,10 +30,14 @@ def read_delimited(text: bytes, options: FileOptions, expected: Expected) -> Tab
     delimiter = options.delimiter or dialect.choose_delimiter(lines, expected)
     rows = list(dialect.split_rows(lines, delimiter, n_comments))
     start = find_start(rows, options.header, expected)
+    header_line = start.header.line if start.header else None
+    text = with_plain_spacing(text, delimiter, lines, header_line)
+    if delimiter == "space":
+        rows = list(dialect.split_rows(dialect.first_lines(text)[1], delimiter, n_comments))
+        start = find_start(rows, options.header, expected)
     data = [row for row in rows if row.line > start.last_line and row.filled]
     start, width = _fit_header(start, data, delimiter)
 
-    text = _with_plain_spacing(text, delimiter, lines)
     splitter = Splitter(text, start.last_line, delimiter, width)
     _check_size(splitter.n_lines, width, len(text))
     split, container = splitter.split(), Container(delimiter=delimiter)
@@ -66,16 +71,6 @@ def _with_newlines(text: bytes) -> bytes:
         characters = np.frombuffer(text, np.uint8)
         if (characters[np.flatnonzero(characters == ord("\r")) + 1] != ord("\n")).any():
             return re.sub(rb"\r\r?\n|\r", b"\n", text)
-    return text
-
-
-def _with_plain_spacing(text: bytes, delimiter: Delimiter | None, lines: list[str]) -> bytes:
-    character = dialect.CHARACTERS[delimiter]
-    if delimiter == "space":
-        return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
-    if delimiter != "tab" and any(f'{character} "' in line for line in lines):
-        # PyArrow knows a quote only right after the delimiter. Quoted values match whole.
-        return re.sub(rf'("[^"]*")|(?<={re.escape(character)}) +(?=")'.encode(), rb"\1", text)
     return text
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 from service.cells.marks import USUAL_MARKS
@@ -53,7 +54,8 @@ class Body:
     def __init__(self, rows: Sequence[Row]) -> None:
         lower = rows[(len(rows) + 1) // 2 :] or rows
         self.first_rows = rows[:_ROWS_COMPARED]
-        self.filled = sorted(len(row.filled) for row in lower)[len(lower) // 2]
+        # Titles thin out the upper rows, and notes the lower ones.
+        self.filled = max(median_low(len(row.filled) for row in part) for part in (rows, lower))
         self.width = max(Counter(len(row.cells) for row in lower).items(), key=lambda p: p[::-1])[0]
         count = max(3, min(_ROWS_COMPARED, _CELLS_COMPARED // self.width))
         self.rows = [row for row in lower if not self.is_sparse(row)][:count]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from service.errors import counted, shown
 from service.formats.column import Column
@@ -91,19 +92,22 @@ def _repeated_headers(table: Table, start: Start) -> list[int]:
 
 def _with_notes_above(table: Table, end: int, body: Body) -> range:
     """The row `end`, which is a repeated header or past the last, and the notes just above it."""
-    rows = [_row(table, row) for row in range(max(0, end - 1), end)]
-    if rows and rows[0].filled and not is_note(rows[0], body, is_set_apart=True):
-        return range(end, end + 1)
-    first = max(0, end - _MOST_NOTES)
-    rows, top = [_row(table, row) for row in range(first, end)], end
-    for index in reversed(range(1, len(rows))):
-        row, before = rows[index], rows[index - 1]
-        has_gap = not before.filled or row.line > before.line + 1 + "".join(before.cells).count(
-            "\n"
-        )
+    top, above = end, (_row(table, row) for row in range(end - 1, max(-1, end - _MOST_NOTES), -1))
+    for distance, (row, before) in enumerate(pairwise(above), 1):
+        next_line = before.line + 1 + "".join(before.cells).count("\n")
+        has_gap = not before.filled or row.line > next_line
         is_apart = end < len(table) or has_gap or is_note(before, body, is_set_apart=True)
-        if row.filled and not is_note(row, body, is_set_apart=is_apart):
+        # Notes may be strewn over any columns. One among numbers gives away those next to it.
+        is_strewn = body.is_sparse(row) and not body.agreement(row)[0]
+        if (
+            row.filled
+            and is_note(row, body, is_set_apart=is_apart)
+            or is_strewn
+            and body.has_text_for_quantity(row)
+        ):
+            top = end - distance
+        elif not is_strewn:
             break
-        if row.filled or top < end or end < len(table):  # empty rows go only along with a note
-            top = first + index
+        elif top < end or end < len(table):  # such rows, or empty ones, go only with a note
+            top = end - distance
     return range(top, end + 1)

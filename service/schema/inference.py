@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 
 from service.cells.marks import Marks
 from service.cells.moments import read_moment
+from service.cells.numbers import read_numeral
 from service.cells.text import is_single_value, tidy, written
+from service.errors import shown
 from service.formats.column import Column
 from service.formats.options import ReadOptions
 from service.formats.table import Table
@@ -47,6 +50,7 @@ class Inferred:
     schema: ColumnSchema
     parsed: Parsed
     useless: Useless | None = None  # why it is left out, unless it is asked for
+    advice: str | None = None
 
     @property
     def type(self) -> str:
@@ -176,7 +180,8 @@ def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -
         schema = CategoryColumn(
             name=name, levels=commonest[:MOST_LEVELS], case_matters=levels.case_matters
         )
-    inferred = Inferred(schema, parse_column(schema, column, marks))
+    advice = None if given or is_text else _about_numbers_among_labels(name, counts)
+    inferred = Inferred(schema, parse_column(schema, column, marks), advice=advice)
     if n_unsupported > n_present:
         return replace(inferred, useless="unsupported")
     if len(counts) + bool(is_missing(inferred.parsed.values).any()) == 1:
@@ -184,3 +189,19 @@ def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -
     if not is_text and not given and rarely_repeats and n_present >= _FEWEST_ROWS_TO_JUDGE:
         return replace(inferred, useless="identifier")
     return inferred
+
+
+def _about_numbers_among_labels(name: str, counts: Counter[str]) -> str | None:
+    """A quantity loses its order as a category, and all its worth as an identifier."""
+    levels = list(islice(counts, MOST_LEVELS))
+    others = [level for level in levels if (numeral := read_numeral(level)) is None or numeral.unit]
+    n_numbers, has_fractions = (
+        len(levels) - len(others),
+        any("." in level or "," in level for level in set(levels) - set(others)),
+    )
+    if n_numbers <= max(10, len(others)) or (len(others) > 5 and not has_fractions):
+        return None
+    return (
+        f"Column {name!r} has many numbers, but is not used as a number because of {shown(others[:5])}. "
+        "If those mean missing, list them in `missing`."
+    )

@@ -95,7 +95,10 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
         if not target.y:
             raise field_error("target", f"the column {table.names[position]!r} is empty.")
 
-    used, left_out = _choose_features(table, inferred, selection, position, given)
+    candidates = _candidates(table, selection, position)
+    used, left_out = _choose_features(
+        table, inferred, candidates, {*given, *(candidates if selection.features else [])}
+    )
     is_kept = np.zeros(len(table), np.bool_)
     is_kept[target.rows] = True
     totals = understood.totals or [None] * len(inferred)
@@ -109,6 +112,9 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
     )
     doubts = (d for at in used for d in inferred[at].parsed.doubts if not (d.fault or d.is_unknown))
     warnings = [*table.warnings, *target.warnings, *warnings_about(doubts, table.place)]
+    warnings += filter(None, (inferred[at].advice for at in candidates))
+    if repeated := schema.repeated:
+        warnings.append(f"Columns of one name are told apart by their order, as {shown(repeated)}.")
     values = [inferred[at].parsed.values[target.rows] for at in used]
     n_read = len(table) + (understood.totals is not None)
     return LabelledTable(schema, values, target.rows, target.y or None, n_read, left_out, warnings)
@@ -126,13 +132,7 @@ def _locate_target(table: Table, selection: Selection, task: str) -> int | None:
     return table.locate(selection.target, "target")
 
 
-def _choose_features(
-    table: Table,
-    inferred: list[Inferred],
-    selection: Selection,
-    target: int | None,
-    given: Mapping[int, Kind],
-) -> tuple[list[int], dict[str, str]]:
+def _candidates(table: Table, selection: Selection, target: int | None) -> list[int]:
     ignored = {table.locate(name, "ignore") for name in selection.ignore}
     # A name that is repeated stands for all of its columns.
     ignored_names = {match_name(str(name), table.names) for name in selection.ignore}
@@ -145,16 +145,16 @@ def _choose_features(
     if target in asked:
         raise field_error("features", "the target cannot be a feature too.")
     positions = range(len(table.columns)) if selection.features is None else dict.fromkeys(asked)
-    candidates = [at for at in positions if at != target and at not in ignored]
+    return [at for at in positions if at != target and at not in ignored]
+
+
+def _choose_features(
+    table: Table, inferred: list[Inferred], candidates: list[int], asked: set[int]
+) -> tuple[list[int], dict[str, str]]:
     used, left_out = [], {}
     for at in candidates:
         useless = inferred[at].useless
-        if (
-            not useless
-            or asked
-            or at in given
-            or (useless == "identifier" and len(candidates) == 1)
-        ):
+        if not useless or at in asked or (useless == "identifier" and len(candidates) == 1):
             used.append(at)
         else:
             left_out[table.names[at]] = str(useless)
@@ -162,13 +162,6 @@ def _choose_features(
         raise field_error(
             "features", f"no column is left to learn from; left out: {shown(left_out)}."
         )
-    seen = set()
-    for name in (table.names[at] for at in used if table.names[at] in table.repeated):
-        if table.repeated[name] in seen and not asked:
-            raise table.repeat_error(
-                name, "Rename them, or give positions in `ignore` or `features`."
-            )
-        seen.add(table.repeated[name])
     return used, left_out
 
 

@@ -71,6 +71,7 @@ def test_another_way_of_saving_gives_the_same_features(shop, variant):
         (SMALL + ",,\nFigures are provisional,,\nAsk us,,\n", "line 10, 'Ask us'"),
         (SMALL.replace("3.5", "\nSecond region\nx,y,label\n3.5"), "line 5, 'Second region'"),
         (SMALL.replace("3.5", "Second region,,\nx,y,label\n3.5"), "line 5, 'x y label'"),
+        (SMALL + "Some,,\n,people write,\n,,here\n", "line 8, 'Some'; line 9"),
         (SMALL.replace("3.5", "# checked until here\n3.5"), "line 4"),
     ],
     ids=lambda value: value[-25:],
@@ -118,6 +119,20 @@ def test_rows_are_aligned_with_their_header(small, content):
 )
 def test_one_row_is_read_as_it_is_among_many(small, content):
     assert small.read(content)[0].tolist() == [[1.5, 4]]
+
+
+def test_cells_that_are_lined_up_may_be_empty_or_hold_spaces():
+    rows = [
+        "  x town       n label",
+        "1.5 St Ives   10 a",
+        "    Rome       7 b",
+        "2.5 Rome      20 a",
+        "3.5 Rome       5 b",
+        "4.5 Rome       1 b",
+    ]
+    learnt = Learnt("\n".join(rows))
+    assert learnt.X[:2].tolist() == [[1.5, 0, 1, 10, 0], [3, 1, 0, 7, 1]]
+    assert learnt.read("\n".join(rows[:2]))[0].tolist() == learnt.X[:1].tolist()
 
 
 def test_a_row_that_ends_early_lacks_its_last_values(small):
@@ -267,9 +282,10 @@ def test_a_named_index_is_a_column_only_when_asked_for():
     assert learnt.read(content)[0].tolist() == learnt.X.tolist() == SMALL_X
 
 
-def test_a_repeated_name_matters_only_if_it_is_used(small):
+def test_repeated_names_go_by_order_if_they_did_in_training(small):
     content = lines("x,n,n,label", [1, 2], [3, 4], [5, 7], "ab")
     assert Learnt(content, ignore=["n"]).X.tolist() == [[1], [2]]
+    assert "by their order, as ['n', 'n (2)']" in Learnt(content).warnings
     learnt = Learnt(content, ignore=[1])
     assert learnt.read(content)[0].tolist() == [[1, 5], [2, 7]]
     with pytest.raises(ServiceError, match="2 columns named 'x'"):
@@ -312,7 +328,6 @@ LONG = lines("x,note,label", range(2, 62, 2), ['"two\nlines"', "one", "one"] * 1
         ("x,n,label\n1,a,a\n2,b,\n3,Doe, Jane,\n4,b,\n5,a,b\n", "Line 4 has 4 values"),
         ("x,label\n4,5,a\n7,25,b\n9,75,a\n", "Line 2 has 3 values"),
         ('x,y,label\n1,2,a\n"2,3",4,b\n3,"4,a\n5,6,b\n', "Line 4 has a quote"),
-        ("x,x,label\n1,2,a\n2,3,b\n", "2 columns named 'x'"),
         ("x,label,label\n1,2,a\n2,3,b\n", "2 columns named 'label'"),
         ("x,y\n1,a\n2,b\n", "no column 'label'"),
         ("x,label\n", "a header but no rows"),

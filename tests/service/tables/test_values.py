@@ -156,6 +156,12 @@ def test_a_failed_value_is_missing_and_counted(mark):
     assert (X.tolist(), mark in warnings) == ([[3, 1]], True)
 
 
+def test_numbers_that_cannot_be_used_as_such_are_named():
+    cells = [*range(2, 30), *["tbd"] * 40]
+    assert "not used as a number because of ['tbd']" in column(cells).warnings
+    assert column(cells, missing="tbd").kinds == {"x": "number"}
+
+
 def test_being_missing_is_information():
     learnt = column(["1", ""] * 5, ",")
     assert learnt.predict([{"x": 1}, {"x": None}]) == ["a", "b"]
