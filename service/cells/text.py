@@ -9,7 +9,7 @@ from service.errors import shown
 
 def spaced(text: str) -> str:
     """Without stray spaces or Unicode's other ways to write the same characters."""
-    return " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFKC", text)).split())
 
 
 def tidy(text: str) -> str:

@@ -39,7 +39,7 @@ def read_arff(text: str) -> Table:
     nominal = (name for name, (_, kind) in zip(names, attributes, strict=True) if kind[0] == "{")
     return Table(
         names,
-        [Column(cells) for cells in zip(*rows, strict=True)],
+        [Column.of(cells) for cells in zip(*rows, strict=True)],
         lines=np.array(list(data)),
         is_text=True,
         repeated=repeated,

@@ -1,6 +1,7 @@
 """Columns that PyArrow holds: all text from a delimited file, or typed from Parquet."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +25,7 @@ _PLAIN_TEXT = {
     ],
 }
 # Only to tell whether converting the whole column is worth a try.
-_CELLS_LOOKED_AT = 32
+_CELLS_LOOKED_AT = 12
 
 
 def is_text(kind: Any) -> bool:
@@ -36,6 +37,10 @@ class ArrowColumn(Column):
         """`cells` is a chunked array, in which an empty cell is null."""
         super().__init__(cells)
         self._holds: dict[str, bool] = {}
+
+    @classmethod
+    def of_text(cls, cells: Sequence[str | None]) -> "ArrowColumn":
+        return cls(pa.chunked_array([pa.array(cells, pa.large_string())]))
 
     @cached_property
     def n_empty(self) -> int:

@@ -1,16 +1,19 @@
 """A column of cells as they were written."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from service.cells.moments import SECONDS_A_DAY
 from service.cells.numbers import TOO_LARGE
 from svm_engine.arrays import FloatArray, IndexArray
 
 # Typed values, or text as programs write it: numbers with this decimal mark, or ISO 8601 dates.
 PlainForm = Literal[".", ",", "date"]
+_ROWS_WORTH_ARROW = 2000
 
 
 class Plain(NamedTuple):
@@ -50,6 +53,15 @@ class Column:
         self._cells: Any = cells
         self._plain: dict[PlainForm, Plain] = {}
         self._others: dict[PlainForm, Column] = {}
+
+    @staticmethod
+    def of(cells: Sequence[Any]) -> "Column":
+        """A long column of text goes to PyArrow, which converts it as it does a text file's."""
+        if len(cells) < _ROWS_WORTH_ARROW or not set(map(type, cells)) <= {str, type(None)}:
+            return Column(cells)
+        from service.formats.arrow import ArrowColumn
+
+        return ArrowColumn.of_text(cells)
 
     def __len__(self) -> int:
         return len(self._cells)
@@ -104,7 +116,18 @@ class Column:
     def _convert(self, form: PlainForm) -> Plain:
         cells = self._cells
         if form == "date":
-            return Plain.none(len(self))
+            if isinstance(cells, np.ndarray) or not set(map(type, cells)) <= {
+                date,
+                datetime,
+                type(None),
+            }:
+                return Plain.none(len(self))
+            days = (
+                (np.array(cells, "datetime64[us]") - np.datetime64(0, "us"))
+                / np.timedelta64(1, "s")
+                / SECONDS_A_DAY
+            )
+            return Plain.of(days, np.isnan(days))
         if not isinstance(cells, np.ndarray):
             if not set(map(type, cells)) <= {float, int, type(None)}:
                 return Plain.none(len(self))

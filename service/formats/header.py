@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from statistics import median_low
 from typing import Any
@@ -16,12 +15,13 @@ from service.cells.text import tidy, written
 from service.formats.options import Expected
 from service.formats.table import unreadable
 
-_MOST_ROWS_ABOVE, _ROWS_COMPARED, _CELLS_COMPARED = 60, 30, 20_000
+_MOST_ROWS_ABOVE, _ROWS_COMPARED = 60, 30
+_COLUMNS_COMPARED_AT_EACH_END = 60
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,4}[°%/$€£].{0,5}|[kcmnμ]?(?:m[23]?|g|s|l|w|wh|v|hz|pa)|t|h|k|in|ft|lbs?|mph"
     r"|ppm|ppb|hpa|bar|deg\w*|sec|min|hours|days|months|years|usd|eur|gbp|chf|units?|[-=_]{4,}"
 )
-TEXT = "text"
+TEXT, _NUMBER = "text", "number"
 
 
 def sort_of(text: str) -> str | None:
@@ -29,7 +29,7 @@ def sort_of(text: str) -> str | None:
     if tidy(text) in USUAL_MARKS.for_quantities:
         return None
     if (numeral := read_numeral(text)) is not None:
-        return f"number {numeral.unit}"
+        return _NUMBER + numeral.unit
     return TEXT if read_moment(text) is None and read_hours(text) is None else "moment"
 
 
@@ -37,10 +37,12 @@ class Row:
     def __init__(self, line: int, cells: Sequence[Any]) -> None:
         self.line, self.cells = line, [written(cell) for cell in cells]
         self.filled = [cell for cell in self.cells if cell]
+        self._sorts: dict[int, str | None] = {}
 
-    @cached_property
-    def sorts(self) -> list[str | None]:
-        return [sort_of(cell) for cell in self.cells]
+    def sort(self, at: int) -> str | None:
+        if at not in self._sorts:
+            self._sorts[at] = sort_of(self.cells[at]) if at < len(self.cells) else None
+        return self._sorts[at]
 
     @property
     def extent(self) -> int:
@@ -57,30 +59,33 @@ class Body:
         # Titles thin out the upper rows, and notes the lower ones.
         self.filled = max(median_low(len(row.filled) for row in part) for part in (rows, lower))
         self.width = max(Counter(len(row.cells) for row in lower).items(), key=lambda p: p[::-1])[0]
-        count = max(3, min(_ROWS_COMPARED, _CELLS_COMPARED // self.width))
-        self.rows = [row for row in lower if not self.is_sparse(row)][:count]
+        self.rows = [row for row in lower if not self.is_sparse(row)][:_ROWS_COMPARED]
+        ends = _COLUMNS_COMPARED_AT_EACH_END
+        self.compared = [at for at in range(self.width) if not ends <= at < self.width - ends]
         self.quantities: dict[int, str] = {}  # the sort of each column that holds one
-        for at in range(self.width):
-            sorts = [row.sorts[at] for row in self.rows if at < len(row.cells) and row.sorts[at]]
+        for at in self.compared:
+            sorts = [sort for row in self.rows if (sort := row.sort(at))]
             for sort, n in Counter(sorts).items():
                 is_usual = n >= 0.8 * len(sorts) or n == len(sorts) - 1 > 1  # but for a note
-                if sort and sort != TEXT and is_usual:
+                if sort != TEXT and is_usual:
                     self.quantities[at] = sort
 
     def is_sparse(self, row: Row) -> bool:
         """As a title or a note is. pandas leaves the name of its index empty."""
-        return 2 * (len(row.filled) + (row.cells[:1] == [""])) <= self.filled or not row.filled
+        lacks_only_first = len(row.cells) == self.width and row.cells[1:] == row.filled
+        return not row.filled or (2 * len(row.filled) <= self.filled and not lacks_only_first)
 
     def agreement(self, row: Row) -> tuple[int, int]:
         """How many of the row's cells hold their column's sort of quantity, and how many not."""
-        pairs = [
-            (row.sorts[at], sort) for at, sort in self.quantities.items() if at < len(row.cells)
-        ]
+        pairs = [(row.sort(at), sort) for at, sort in self.quantities.items()]
         agreeing = sum(own == sort for own, sort in pairs)
         return agreeing, sum(own is not None for own, _ in pairs) - agreeing
 
     def has_text_for_quantity(self, row: Row) -> bool:
-        return any(row.sorts[at] == TEXT for at in self.quantities if at < len(row.cells))
+        return any(row.sort(at) == TEXT for at in self.quantities)
+
+    def numbers_in(self, row: Row) -> list[str]:
+        return [row.cells[at] for at in self.compared if row.sort(at) == _NUMBER]
 
     def below(self, row: Row, at: int) -> list[str]:
         """The cells of a column, in the rows that lie lower than this one."""
@@ -147,24 +152,19 @@ def _is_data(row: Row, body: Body) -> bool:
 
 def _counts_columns(row: Row, body: Body) -> bool:
     """Whether its numbers are names: years in order, or 0, 1, 2, ... as pandas writes."""
-    cells = [cell for cell, sort in zip(row.cells, row.sorts, strict=True) if sort == "number "]
+    cells = body.numbers_in(row)
     if len(cells) < 2 or not all(cell.isascii() and cell.isdigit() for cell in cells):
         return False
     numbers = [int(cell) for cell in cells]
-    if numbers == list(range(len(numbers))):
+    digits = [cell for cell in row.cells if cell.isdigit()]
+    if len(cells) <= len(digits) and digits == list(map(str, range(len(digits)))):
         # A short row of whole numbers could also be that.
         fractions = (
             re.search(r"\d[.,]\d", cell) for other in body.first_rows for cell in other.cells
         )
         return len(numbers) > 6 or (len(numbers) > 2 and any(fractions))
     is_ordered = len({a < b for a, b in pairwise(numbers)}) == 1 and len(set(cells)) == len(cells)
-    others = [
-        c
-        for r in body.rows
-        if r is not row
-        for c, s in zip(r.cells, r.sorts, strict=True)
-        if s == "number "
-    ]
+    others = [cell for other in body.rows if other is not row for cell in body.numbers_in(other)]
     return is_ordered and all(map(_is_year, cells)) and 2 * sum(map(_is_year, others)) < len(others)
 
 
@@ -222,7 +222,7 @@ def _looks_like_header(row: Row, body: Body, *, needs_proof: bool) -> bool:
     if needs_proof and disagreeing < max(1, agreeing):
         return False
     votes = 3 * disagreeing - agreeing
-    for at, cell in enumerate(row.cells):
+    for at, cell in ((at, row.cells[at]) for at in body.compared if at < len(row.cells)):
         if cell and at not in body.quantities and (below := body.below(row, at)):
             votes += -3 if tidy(cell) in below else 2 * len(set(below)) <= len(below)
     return votes > 0 if body.quantities else votes >= 0
@@ -231,15 +231,15 @@ def _looks_like_header(row: Row, body: Body, *, needs_proof: bool) -> bool:
 def _is_title(row: Row, body: Body) -> bool:
     """Without a header to end the titles, a row with few values may well be data."""
     if len(row.cells) != body.width:
-        return row.cells[0].startswith("#") or (body.is_sparse(row) and row.sorts[0] == TEXT)
-    is_lone_text = len(row.filled) == 1 < body.filled and row.sorts[0] == TEXT
+        return row.cells[0].startswith("#") or (body.is_sparse(row) and row.sort(0) == TEXT)
+    is_lone_text = len(row.filled) == 1 < body.filled and row.sort(0) == TEXT
     return is_lone_text and (0 in body.quantities or " " in row.cells[0])
 
 
 def _holds_units(row: Row, body: Body) -> bool:
     above_quantities = [row.cells[at] for at in body.quantities if row.cells[at : at + 1] > [""]]
     units = [cell for cell in above_quantities if _UNIT.fullmatch(tidy(cell)) and sort_of(cell)]
-    has_no_values = all(sort in (TEXT, None) for sort in row.sorts)
+    has_no_values = all(row.sort(at) in (TEXT, None) for at in body.compared)
     return has_no_values and bool(units) and 2 * len(units) >= len(above_quantities)
 
 

@@ -58,7 +58,7 @@ def describe(rows: Sequence[Row], what: str, container: Container) -> list[str]:
 
 def is_note(row: Row, body: Body, *, is_set_apart: bool) -> bool:
     """One sign is not enough, since a row that is lost shifts the answers after it."""
-    if not row.cells[0] or row.sorts[0] != TEXT or body.width == 1:
+    if not row.cells[0] or row.sort(0) != TEXT or body.width == 1:
         return False
     is_caption = bool(_CAPTION.match(row.cells[0]))
     if body.agreement(row)[0] and not (is_caption and 0 in body.quantities):
@@ -99,12 +99,8 @@ def _with_notes_above(table: Table, end: int, body: Body) -> range:
         is_apart = end < len(table) or has_gap or is_note(before, body, is_set_apart=True)
         # Notes may be strewn over any columns. One among numbers gives away those next to it.
         is_strewn = body.is_sparse(row) and not body.agreement(row)[0]
-        if (
-            row.filled
-            and is_note(row, body, is_set_apart=is_apart)
-            or is_strewn
-            and body.has_text_for_quantity(row)
-        ):
+        is_plainly_a_note = bool(row.filled) and is_note(row, body, is_set_apart=is_apart)
+        if is_plainly_a_note or (is_strewn and body.has_text_for_quantity(row)):
             top = end - distance
         elif not is_strewn:
             break

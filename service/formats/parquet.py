@@ -3,6 +3,7 @@
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from service.cells.text import tidy
@@ -12,6 +13,8 @@ from service.formats.column import Column
 from service.formats.compression import check_expanded_size
 from service.formats.options import Expected
 from service.formats.table import Table, check_size, told_apart, unreadable
+
+_LONGEST_QUANTITY = 40
 
 
 def read_parquet(content: bytes, expected: Expected) -> Table:
@@ -49,8 +52,13 @@ def _read(content: bytes) -> Any:
 
 
 def _column(cells: Any) -> Column:
-    if pa.types.is_dictionary(cells.type):
-        kind = cells.type.value_type
-        if not (is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)):
-            cells = cells.cast(kind)
-    return ArrowColumn(cells)
+    """Text is spelt out where that costs little, since it may be numbers or dates."""
+    if not pa.types.is_dictionary(cells.type):
+        return ArrowColumn(cells)
+    kind, dictionaries = cells.type.value_type, [chunk.dictionary for chunk in cells.chunks]
+    if is_text(kind):
+        longest = max((pc.max(pc.binary_length(d)).as_py() or 0 for d in dictionaries), default=0)
+        stays_coded = longest > _LONGEST_QUANTITY or 20 * sum(map(len, dictionaries)) < len(cells)
+    else:
+        stays_coded = pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+    return ArrowColumn(cells if stays_coded else cells.cast(kind))

@@ -27,7 +27,7 @@ def align(rows: Sequence[Row], width: int, body: Body, container: Container) -> 
     often_ends_empty = any(len(r.cells) == width > r.extent for r in body.rows)
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not body.agreement(row)[0]
-        if (is_comment and row.sorts[0]) or is_note(
+        if (is_comment and row.sort(0)) or is_note(
             row, body, is_set_apart=len(row.cells) == 1 and width > 2
         ):
             result.notes.append(row)

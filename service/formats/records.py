@@ -25,7 +25,7 @@ def from_records(records: Any) -> Table:
     """A key that a record lacks is a missing value."""
     names = list(dict.fromkeys(name for record in check_records(records) for name in record))
     check_size(len(records), len(names))
-    return Table(names, [Column([record.get(name) for record in records]) for name in names])
+    return Table(names, [Column.of([record.get(name) for record in records]) for name in names])
 
 
 def is_json(text: bytes) -> bool:

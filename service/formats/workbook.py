@@ -47,7 +47,7 @@ def read_workbook(content: bytes, options: FileOptions, expected: Expected) -> T
     rows = rows[max(0, start.last_line + 1 - first_line) :]
     check_size(len(rows), sheet.width)
     lines = max(first_line, start.last_line + 1) + np.arange(len(rows))
-    columns = [Column(cells) for cells in zip(*rows, strict=True)]
+    columns = [Column.of(cells) for cells in zip(*rows, strict=True)]
     table = assemble(start, columns, lines, Container(sheet=sheet.name), expected)
     if others := [other.name for other in sheets if other is not sheet]:
         return table.warn(

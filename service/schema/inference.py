@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property, partial
 from itertools import islice
 from typing import Literal
 
@@ -13,7 +14,7 @@ import numpy as np
 from service.cells.marks import Marks
 from service.cells.moments import read_moment
 from service.cells.numbers import read_numeral
-from service.cells.text import is_single_value, tidy, written
+from service.cells.text import is_single_value, written
 from service.errors import shown
 from service.formats.column import Column
 from service.formats.options import ReadOptions
@@ -26,7 +27,7 @@ from service.schema.levels import (
     find_levels,
     missing_among,
 )
-from service.schema.parsing import ColumnSchema, Parsed, for_each_column, is_missing, parse_column
+from service.schema.parsing import ColumnSchema, Parsed, for_each_column, parse_column
 from service.schema.quantities import DateColumn, NumberColumn, TimeColumn
 from service.schema.survey import Kind, survey
 from svm_engine.arrays import FloatArray
@@ -48,9 +49,13 @@ _YEARS_AHEAD = 15
 @dataclass(frozen=True)
 class Inferred:
     schema: ColumnSchema
-    parsed: Parsed
+    read: Callable[[], Parsed]  # put off, since an identifier is dear to read and seldom used
     useless: Useless | None = None  # why it is left out, unless it is asked for
     advice: str | None = None
+
+    @cached_property
+    def parsed(self) -> Parsed:
+        return self.read()
 
     @property
     def type(self) -> str:
@@ -96,14 +101,17 @@ def infer(table: Table, options: ReadOptions, given: Mapping[int, Kind]) -> Infe
         assert isinstance(parsed.values, np.ndarray)
         if schema.kind == "number" and at not in given and _are_codes(column, parsed.values):
             return _infer_labels(name, column, "category", marks)
-        return Inferred(schema, parsed, None if parsed.faults else _useless(schema, parsed.values))
+        return Inferred(
+            schema, lambda: parsed, None if parsed.faults else _useless(schema, parsed.values)
+        )
 
     return Inference(for_each_column(finish, positions, len(table)), conventions)
 
 
 def _first_year(column: Column, spelling: DateSpelling) -> int:
     usual = date.today().year + _YEARS_AHEAD - 99
-    texts = (cell for cell in spelling.rest.distinct.cells if isinstance(cell, str))
+    cells = spelling.rest.distinct.cells
+    texts = (cell for cell in cells[:: len(cells) // 1000 + 1] if isinstance(cell, str))
     moments = (read_moment(text, usual) for text in texts if re.search(r"\d{4}", text))
     days = np.concatenate([column.plain("date").values, [m.days for m in moments if m]])
     if len(days := days[~np.isnan(days)]) == 0:
@@ -117,13 +125,13 @@ def _first_year(column: Column, spelling: DateSpelling) -> int:
 
 def _are_codes(column: Column, values: FloatArray) -> bool:
     """Whether its numbers only name a few things, as postcodes with a leading zero do."""
-    head = values[: 10 * _MOST_CODES]
-    head = head[~np.isnan(head)]
+    present = np.flatnonzero(~np.isnan(values[: 10 * _MOST_CODES]))
+    head = values[present]
     most = min(_MOST_CODES, max(len(values) // 10, min(10, len(values) // 2)))
     if (
         not len(head)
-        or head.max() < 100
         or (head != np.rint(head)).any()
+        or len(written(column.cell(present[0]))) < 4
         or len(np.unique(head)) > most
     ):
         return False
@@ -160,7 +168,7 @@ def count_spellings(column: Column) -> tuple[Counter[str], int]:
     """The rows of each spelling, and the number of rows with lists or binary data."""
     spellings, n_unsupported = Counter[str](), 0
     for cell, count in zip(column.distinct.cells, column.distinct.counts, strict=True):
-        if is_single_value(cell):
+        if type(cell) is str or is_single_value(cell):
             spellings[written(cell)] += count
         else:
             n_unsupported += count
@@ -176,15 +184,15 @@ def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -
     is_text = n_words >= _WORDS_IN_TEXT and (rarely_repeats or len(counts) > 100)
     schema: ColumnSchema = TextColumn(name=name)
     if given == "category" or not (given or is_text):
-        commonest = sorted(counts, key=lambda level: (-counts[level], tidy(level), level))
+        commonest = [level for level, _ in counts.most_common(MOST_LEVELS)]
         schema = CategoryColumn(
-            name=name, levels=commonest[:MOST_LEVELS], case_matters=levels.case_matters
+            name=name, levels=sorted(commonest), case_matters=levels.case_matters
         )
     advice = None if given or is_text else _about_numbers_among_labels(name, counts)
-    inferred = Inferred(schema, parse_column(schema, column, marks), advice=advice)
+    inferred = Inferred(schema, partial(parse_column, schema, column, marks), advice=advice)
     if n_unsupported > n_present:
         return replace(inferred, useless="unsupported")
-    if len(counts) + bool(is_missing(inferred.parsed.values).any()) == 1:
+    if len(counts) + (n_present < len(column)) == 1:
         return replace(inferred, useless="constant")
     if not is_text and not given and rarely_repeats and n_present >= _FEWEST_ROWS_TO_JUDGE:
         return replace(inferred, useless="identifier")
@@ -202,6 +210,6 @@ def _about_numbers_among_labels(name: str, counts: Counter[str]) -> str | None:
     if n_numbers <= max(10, len(others)) or (len(others) > 5 and not has_fractions):
         return None
     return (
-        f"Column {name!r} has many numbers, but is not used as a number because of {shown(others[:5])}. "
-        "If those mean missing, list them in `missing`."
+        f"Column {name!r} has many numbers, but is not used as a number because of "
+        f"{shown(others[:5])}. If those mean missing, list them in `missing`."
     )

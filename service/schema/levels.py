@@ -45,7 +45,7 @@ class CategoryColumn:
         if tidy(text) in marks.anywhere or marks.has_number(text):
             return ""
         # A spreadsheet saves 01067 as 1067, and 09:30 as a time.
-        for meaning in _meanings(text):
+        for meaning in _meanings(text) if self._has_meanings else ():
             if level := self._by_text.get(meaning) or self._by_meaning.get(meaning):
                 return level
         return None
@@ -61,6 +61,10 @@ class CategoryColumn:
     @cached_property
     def _by_text(self) -> dict[str, str]:
         return _unique((self._fold(level), level) for level in self.levels)
+
+    @cached_property
+    def _has_meanings(self) -> bool:
+        return any(map(_meanings, self.levels))
 
     @cached_property
     def _by_meaning(self) -> dict[str, str]:
@@ -100,6 +104,8 @@ class Levels:
 def find_levels(spellings: Mapping[str, int], missing: Callable[[str], bool]) -> Levels:
     """Each level has its commonest spelling. `spellings` counts the rows of each."""
     present = {text: n for text, n in spellings.items() if not missing(text)}
+    if len(set(map(tidy, present))) == len(present):  # as in most columns, and much quicker
+        return Levels(dict(zip(present, present, strict=True)), Counter(present), False)
     groups = _grouped(present, tidy)
     if case_matters := _case_matters(groups):
         groups = _grouped(present, spaced)

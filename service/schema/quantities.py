@@ -1,7 +1,9 @@
 """How the cells of a column of numbers, dates or times are read. A missing one is NaN."""
 
 import math
+import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -60,7 +62,15 @@ class NumberColumn(QuantityColumn):
             return separator if role == "decimal" else OTHER_MARK[separator]
         return None
 
+    @cached_property
+    def _plain_text(self) -> re.Pattern[str]:
+        """What Python's `float` reads as this column would, in a tenth of the time."""
+        fraction = r"(?:\.\d+)?" if self.separators.get(".") == "decimal" else ""
+        return re.compile(rf"-?\d{{1,20}}{fraction}", re.ASCII)
+
     def read(self, cell: Any, marks: Marks) -> float:
+        if type(cell) is str and self._plain_text.fullmatch(cell):
+            cell = float(cell)
         if type(cell) in (float, int) and -TOO_LARGE < cell < TOO_LARGE:
             return math.nan if cell in marks.numbers else float(cell)
         if type(cell) is float and math.isinf(cell):

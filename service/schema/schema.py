@@ -107,7 +107,7 @@ class Schema:
             cells = [[record[name] for record in records] for name in self.names]
         except KeyError:
             cells = [[_find(name, r, row) for row, r in enumerate(records)] for name in self.names]
-        return Table(self.names, list(map(Column, cells)))
+        return Table(self.names, list(map(Column.of, cells)))
 
     def read_table(self, table: Table) -> tuple[list[Values], list[str]]:
         """Each column's values, and warnings. As with records, every cell is read by itself."""

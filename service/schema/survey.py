@@ -20,6 +20,7 @@ Kind = Literal["number", "category", "text", "date", "date_dmy", "date_mdy", "ti
 _SHARE_OF_STRAYS = 0.1
 # A few numbers among labels, as in 1, 2, 3+, are labels too.
 _MOST_NUMBERS_AMONG_LABELS = 10
+_MOST_CELLS_TALLIED = 3000
 # Beside 900, these are multiples and not units.
 _MULTIPLES = {"k", "m", "mn", "mio", "b", "bn", "t"}
 
@@ -73,7 +74,12 @@ def _tally(
     units = Counter[str | None]()
     if len(rest) < len(column):
         units[""] = (len(column) - column.n_empty) - (len(rest) - rest.n_empty)
-    for cell, count in zip(rest.distinct.cells, rest.distinct.counts, strict=True):
+    cells, counts = rest.distinct.cells, rest.distinct.counts
+    # Among so many, a stray changes nothing here. Reading the column then finds and names it.
+    step = len(cells) // _MOST_CELLS_TALLIED + 1
+    commonest = int(np.argmax(counts)) if counts else 0  # often a mark, and too heavy to skip
+    for code in {commonest, *range(0, len(cells), step)} if cells else ():
+        cell, count = cells[code], counts[code] * (1 if code == commonest else step)
         if not is_single_value(cell):
             units[None] += count
         elif tidy(written(cell)) not in marks.for_quantities:

@@ -312,5 +312,8 @@ def test_totals_are_left_out_of_training_and_do_not_stop_a_prediction(first):
     assert preview(content)["n_rows"] == 6
 
 
-def test_a_small_row_that_happens_to_be_a_sum_is_kept():
+def test_a_row_that_happens_to_be_a_sum_is_kept():
     assert len(column([1, 2, 3, 6]).y) == 4
+    cells = np.random.default_rng(0).random((40, 12)).round(2)
+    cells[0, -1] = cells[0, :-1].sum()
+    assert len(Learnt(lines(",".join(f"x{n}" for n in range(40)), *cells), -1).y) == 12
