@@ -77,7 +77,8 @@ class ArrowColumn(Column):
         return Distinct(_to_python(values), np.asarray(codes).astype(np.int64))
 
     def rows_with(self, text: str) -> IndexArray:
-        matches = pc.equal(pc.utf8_trim_whitespace(self._cells), text).fill_null(not text)
+        cells = pc.utf8_trim_whitespace(self._cells) if self.may_hold(" ") else self._cells
+        matches = pc.equal(cells, text).fill_null(not text)
         return np.flatnonzero(np.asarray(matches))
 
     def _convert(self, form: PlainForm) -> Plain:

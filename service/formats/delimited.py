@@ -1,6 +1,5 @@
 """CSV and its relatives. PyArrow parts the cells, and leaves each as text."""
 
-import re
 from collections import Counter
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from service.formats.layout import assemble
 from service.formats.options import Container, Delimiter, Expected, FileOptions
 from service.formats.ragged import align
 from service.formats.spacing import with_plain_spacing
-from service.formats.splitting import Split, Splitter
+from service.formats.splitting import Split, Splitter, with_newlines
 from service.formats.table import Table, check_size, unreadable
 
 # Short rows are filled out, which must not make much more of a file than it was.
@@ -25,7 +24,7 @@ _MOST_CELLS_PER_BYTE, _CELLS_ALWAYS_ALLOWED = 10, 10**6
 
 
 def read_delimited(text: bytes, options: FileOptions, expected: Expected) -> Table:
-    text = _with_newlines(text)
+    text = with_newlines(text)
     n_comments, lines = dialect.first_lines(text)
     delimiter = options.delimiter or dialect.choose_delimiter(lines, expected)
     rows = list(dialect.split_rows(lines, delimiter, n_comments))
@@ -61,17 +60,6 @@ def read_delimited(text: bytes, options: FileOptions, expected: Expected) -> Tab
 def _line(table: Table, row: int) -> int:
     assert table.lines is not None
     return int(table.lines[row])
-
-
-def _with_newlines(text: bytes) -> bytes:
-    """Every line ends in LF or CRLF, so that lines can be counted by the one character."""
-    text = text.removesuffix(b"\x1a")  # with which DOS ends a file
-    text = text if text.endswith(b"\n") else text + b"\n"
-    if b"\r" in text:
-        characters = np.frombuffer(text, np.uint8)
-        if (characters[np.flatnonzero(characters == ord("\r")) + 1] != ord("\n")).any():
-            return re.sub(rb"\r\r?\n|\r", b"\n", text)
-    return text
 
 
 def _fit_header(start: Start, data: list[Row], delimiter: Delimiter | None) -> tuple[Start, int]:

@@ -27,6 +27,7 @@ CHARACTERS: dict[Delimiter | None, str] = {
     None: "\x1f",
 }
 _SAMPLE_LINES, _SAMPLE_BYTES, _FEWEST_LINES = 200, 2**16, 8
+_LONGEST_LINE = 2**22
 
 csv.field_size_limit(2**31 - 1)
 
@@ -39,7 +40,7 @@ def first_lines(text: bytes) -> tuple[int, list[str]]:
     file.seek(0)
     lines, size = [], 0
     for line in islice(file, n_comments, n_comments + _SAMPLE_LINES):
-        lines.append(line.decode())
+        lines.append(line[:_LONGEST_LINE].decode(errors="ignore"))
         if (size := size + len(line)) > _SAMPLE_BYTES and len(lines) >= _FEWEST_LINES:
             break
     return n_comments, lines

@@ -1,6 +1,7 @@
 """Parting delimited text into cells with PyArrow, and keeping count of the lines."""
 
 import io
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,6 +19,27 @@ from svm_engine.arrays import IndexArray
 _BLOCK_BYTES = 2**22
 
 
+def _positions(text: bytes, character: str) -> IndexArray:
+    """A piece at a time, which stays in the processor's cache."""
+    codes, size = np.frombuffer(text, np.uint8), 2**18
+    starts = range(0, len(text), size)
+    return np.concatenate(
+        [at + np.flatnonzero(codes[at : at + size] == ord(character)) for at in starts]
+    )
+
+
+def with_newlines(text: bytes) -> bytes:
+    """Every line ends in LF or CRLF, so that lines can be counted by the one character."""
+    text = text.removesuffix(b"\x1a")  # with which DOS ends a file
+    text = text if text.endswith(b"\n") else text + b"\n"
+    if (
+        b"\r" in text
+        and (np.frombuffer(text, np.uint8)[_positions(text, "\r") + 1] != ord("\n")).any()
+    ):
+        return re.sub(rb"\r\r?\n|\r", b"\n", text)
+    return text
+
+
 class Split(NamedTuple):
     table: Any  # the rows that have the right number of cells, and the empty lines
     lines: IndexArray  # where each of them starts
@@ -29,7 +51,7 @@ class Splitter:
         self, text: bytes, n_skipped: int, delimiter: Delimiter | None, width: int
     ) -> None:
         """Every line of `text` ends in LF."""
-        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        ends = _positions(text, "\n")
         self._text, self._starts = text, np.concatenate([[0], ends + 1])
         self._n_skipped, self._delimiter, self._width = n_skipped, delimiter, width
         self.n_lines = len(ends) - n_skipped

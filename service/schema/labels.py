@@ -22,7 +22,7 @@ from svm_engine.arrays import FloatArray, IndexArray
 MOST_AUTOMATIC_CLASSES = 30
 # What is lost by returning such a label as a number is only a plus or a fraction of zeros.
 _WHOLE_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)(?:[.,]0{0,2}|\.0{3,}|\.[0-9]+[eE][-+][0-9]+)?")
-_TIMES_AS_COMMON, _MOST_TYPOS_NAMED = 10, 5
+_TIMES_AS_COMMON, _MOST_ROWS_OF_A_SLIP, _MOST_SLIPS_NAMED = 10, 3, 5
 
 
 @dataclass(frozen=True)
@@ -133,6 +133,8 @@ def _about_spellings(levels: Levels, place: Callable[[str], str]) -> list[str]:
     for rare, count in reversed(
         counts.most_common() if len(counts) <= limits().max_classes else []
     ):
+        if count > _MOST_ROWS_OF_A_SLIP or len(warnings) >= _MOST_SLIPS_NAMED:
+            break
         # Labels that differ in their digits, as 1A and 11A do, are seldom slips.
         digits = re.findall(r"\d+", rare)
         common = {
@@ -140,8 +142,6 @@ def _about_spellings(levels: Levels, place: Callable[[str], str]) -> list[str]:
             for level, n in counts.items()
             if n >= _TIMES_AS_COMMON * count and re.findall(r"\d+", level) == digits
         }
-        if count > 3 or len(warnings) >= _MOST_TYPOS_NAMED:
-            break
         for likely in difflib.get_close_matches(tidy(rare)[:100], common, 1, 0.74):
             warnings.append(
                 f"The label {shown(rare)} in {place(rare)} is a class of its own, with "

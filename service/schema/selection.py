@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field, StrictInt
 
 from service.cells.marks import Marks
-from service.cells.text import tidy, written
+from service.cells.text import is_single_value, tidy, written
 from service.errors import field_error, shown
 from service.formats.column import Column
 from service.formats.options import Expected, ReadOptions
@@ -27,7 +27,7 @@ from service.schema.quantities import QuantityColumn, UnclearError
 from service.schema.schema import Schema
 from service.schema.survey import Kind
 from service.schema.totals import ends_in_totals
-from svm_engine.arrays import IndexArray
+from svm_engine.arrays import BoolArray, IndexArray
 
 ColumnName = str | StrictInt
 
@@ -166,18 +166,26 @@ def _choose_features(
 
 
 def _checked(
-    table: Table, inferred: Inferred, is_kept: Any, total: Any, marks: Marks
+    table: Table, inferred: Inferred, is_kept: BoolArray, total: Any, marks: Marks
 ) -> ColumnSchema:
     """The column's schema, unless a row that is trained on has a faulty cell."""
     schema, faults = inferred.schema, inferred.parsed.faults
-    kept = [fault._replace(rows=np.asarray(fault.rows)[is_kept[fault.rows]]) for fault in faults]
-    if kept := [fault for fault in kept if len(fault.rows)]:
-        raise fault_error(table, kept, _advice(schema, min(kept, key=lambda fault: fault.rows[0])))
+    fatal = []
+    for fault in faults:
+        rows = np.asarray(fault.rows)
+        # Only text among quantities can be remembered as a stray.
+        if isinstance(schema, QuantityColumn) and is_single_value(fault.cell):
+            rows = rows[is_kept[rows]]
+        fatal += [fault._replace(rows=rows)] if len(rows) else []
+    if fatal:
+        raise fault_error(
+            table, fatal, _advice(schema, min(fatal, key=lambda fault: fault.rows[0]))
+        )
     if not isinstance(schema, QuantityColumn):
         return schema
-    faults += parse_column(schema, Column([total]), marks).faults if total is not None else []
-    texts = (fault.cell for fault in faults if isinstance(fault.cell, str))
-    return replace(schema, strays=sorted({tidy(written(text)) for text in texts}))
+    if total is not None and is_single_value(total):
+        faults += parse_column(schema, Column([total]), marks).faults
+    return replace(schema, strays=sorted({tidy(written(fault.cell)) for fault in faults}))
 
 
 def _advice(schema: ColumnSchema, doubt: Doubt) -> str:

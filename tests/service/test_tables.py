@@ -17,6 +17,7 @@ from sklearn.svm import SVC, SVR
 from tests import outside_data
 from tests.service.examples import XOR, assert_error, noise
 from tests.service.saved_table import CLEAN, VARIANTS
+from tests.service.tables.learning import workbook
 
 RECORDS = json.loads(VARIANTS["json"])
 
@@ -100,6 +101,22 @@ def test_a_table_of_numbers_gives_the_model_of_its_arrays(server):
         ("arrays", {"file": bare}),
     ]:
         assert_allclose(scores(server, model, **rows), expected, atol=1e-9)
+
+
+def test_sheets_and_marks_can_be_given_in_a_form_and_on_the_command_line(server, tmp_path):
+    rows = [["x", "y"], [1, "a"], [-999, "b"], [3, "b"]]
+    (file := tmp_path / "book.xlsx").write_bytes(workbook(first=rows * 2, **{"{2}": rows}))
+    assert (
+        server.post("/datasets", file=file, sheet="{2}", missing=-999).json()["columns"][0][
+            "missing"
+        ]
+        == 1
+    )
+    server.cli("train", file, "--target", "y", "--sheet", "{2}", "--missing", "-999")
+    assert server.get("/models/book")["preprocessing"]["columns"][0]["fill"] == 2
+    assert len(server.cli("predict", "book", file, "--sheet", "first").stdout.split()) == 1 + 6
+    error = assert_error(server.post("/predict", model="book", file=b"x\n\n1\nlots\n"), 422)
+    assert error["details"] == [{"row": 1, "column": "x", "line": 4}]
 
 
 def test_rows_without_a_target_are_counted_and_keep_their_numbers(server):

@@ -28,7 +28,7 @@ export function showSetup(view, signal) {
   const drop = el(
     "label.drop",
     el("strong", "Drop a file here, or choose one"),
-    "CSV, Excel, Parquet, JSON or LIBSVM",
+    "CSV, Excel, Parquet, JSON, ARFF or LIBSVM",
     input,
   );
 
