@@ -12,12 +12,15 @@ from pathlib import Path
 import pytest
 
 from tests.server import Server
+from tests.slow import slow_case
 
 STORED = Path(__file__).with_name("stored")
 ARCHIVES = sorted(STORED.glob("format-*.zip"))
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "archive", [*map(slow_case, ARCHIVES[:-1]), ARCHIVES[-1]], ids=lambda path: path.stem
+)
 def test_a_stored_folder_predicts_as_it_did_and_finishes_its_job(tmp_path, archive):
     shutil.unpack_archive(archive, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())

@@ -257,6 +257,7 @@ TABLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "n_rows", "reading", "dropped"), TABLES, ids=[t[0] for t in TABLES]
 )
@@ -282,6 +283,7 @@ def test_public_tables_train_as_well_as_a_careful_pipeline(
     assert job["metrics"]["r2" if is_regression else "accuracy"] >= careful - 0.02
 
 
+@pytest.mark.slow
 def test_tuning_alone_reaches_the_practical_guides_figures(server):
     def tuned(name, seed=0):
         return server.train(

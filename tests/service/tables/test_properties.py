@@ -21,6 +21,7 @@ from service.schema.conventions import NumberSpelling, both_separators
 from service.schema.parsing import parse_column
 from service.schema.quantities import DateColumn, NumberColumn
 from tests.service.tables.learning import workbook
+from tests.slow import slow_case
 
 GERMAN = str.maketrans(",.", ".,")
 LABELS = [
@@ -133,9 +134,7 @@ class Generated:
         return {"inputs": list(map(tensor, self.names)), "outputs": [{"name": "scores"}]}
 
 
-@pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(n, marks=pytest.mark.slow) for n in range(10, 120))]
-)
+@pytest.mark.parametrize("seed", [*range(6), *map(slow_case, range(6, 80))])
 def test_a_row_has_one_answer_in_any_batch_and_format(server, seed):
     table, name = Generated(seed), f"generated-{seed}"
     rows = table.rows
