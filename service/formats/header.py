@@ -213,11 +213,18 @@ def _likeliest_header(rows: Sequence[Row], body: Body) -> Row:
 
 
 def _looks_like_header(row: Row, body: Body, *, needs_proof: bool) -> bool:
-    """Proof is text that stands above a quantity, or the names that pandas makes up."""
+    """Proof is text above a quantity, a word above prose, or the names that pandas makes up."""
     if body.is_sparse(row):
         return False
     if _counts_columns(row, body):
         return not needs_proof or "0" in row.cells
+    if needs_proof and not body.quantities:
+        columns = [body.below(row, at) for at in range(len(row.cells))]
+        are_words = all(
+            cell.isidentifier() and tidy(cell) not in below
+            for cell, below in zip(row.cells, columns, strict=True)
+        )
+        return are_words and any(below and all(" " in cell for cell in below) for below in columns)
     agreeing, disagreeing = body.agreement(row)
     if needs_proof and disagreeing < max(1, agreeing):
         return False

@@ -15,8 +15,6 @@ from service.formats.table import Table, unreadable
 
 _HEAD_BYTES = 2**16
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# The first page's header follows the magic, which tells it from a column named PAR1.
-_PARQUET_MAGIC = b"PAR1\x15"
 _NO_TABLES = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "a picture",
     rb"%PDF-": "a PDF document",
@@ -57,7 +55,8 @@ def _read(file: IO[bytes], options: FileOptions, expected: Expected) -> Table | 
         return read_workbook(file.read(), options, expected)
     if options.sheet is not None:
         raise field_error("sheet", "it applies only to workbooks, and the file is not one.")
-    if head.startswith(_PARQUET_MAGIC) or (head.startswith(b"PAR1") and b"\0" in head):
+    # Text, which has lines and no NUL, may start with a column named PAR1.
+    if head.startswith(b"PAR1") and (b"\0" in head or not re.search(rb"[\r\n]", head)):
         from service.formats.parquet import read_parquet
 
         return read_parquet(file.read(), expected)
