@@ -38,6 +38,8 @@ class Model:
     tol: float  # scores are within this of the formula in float64
     pairs: IndexArray | None = None  # (n_functions, 2) positive and negative class
     sigmoids: FloatArray | None = None  # (n_functions, 2) Platt's slope and offset
+    # (n_classes,) what each class's probability is multiplied by before the likeliest is chosen
+    preferences: FloatArray | None = None
 
     def scores(self, X: Any, n_jobs: int | None = None) -> FloatArray:
         """(rows, functions)."""
@@ -50,9 +52,10 @@ class Model:
         return self.map_scores(X, lambda s: self.classes_of(s, break_ties), n_jobs, tolerance)
 
     def classes_of(self, scores: FloatArray, break_ties: bool = False) -> IndexArray:
-        """The most probable class if there are probabilities, otherwise the vote's winner."""
+        """The preferred class if there are probabilities, and otherwise the vote's winner."""
         if self.sigmoids is not None:
-            return np.asarray(self.probabilities_of(scores).argmax(axis=1))
+            preferences = 1.0 if self.preferences is None else self.preferences
+            return np.asarray((self.probabilities_of(scores) * preferences).argmax(axis=1))
         assert self.pairs is not None
         return choose_classes(scores, self.pairs, break_ties)
 

@@ -6,6 +6,7 @@ from scipy import sparse
 import svm_engine
 from svm_engine.arrays import is_finite
 from svm_engine.kernels.kernel import Kernel
+from svm_engine.maps import FeatureMaps
 from svm_engine.model import Model
 from svm_engine.multiclass import choose_classes
 
@@ -27,6 +28,7 @@ def warm_up_scoring() -> None:
     )
     model.warm_up()
     is_finite(vectors)
+    FeatureMaps(np.arange(1), np.eye(1, 2, 1), np.eye(1, 2)).apply(vectors)
     for n_rows in (1, 2000):  # one row, and enough for float32
         scores = model.scores(np.zeros((n_rows, len(vectors))), n_jobs=1)
     model.kernel_values(vectors[:50])  # many rows in float64
@@ -35,6 +37,9 @@ def warm_up_scoring() -> None:
 
 
 def warm_up_training() -> None:
+    from svm_engine.auto.leave_one_out import l1_distances, l1_slopes
+
+    l1_slopes(cells := np.eye(2, dtype=np.float32), l1_distances(cells))
     X = np.random.default_rng(0).normal(size=(2000, 80))
     X[:, 0] = np.sign(X[:, 0]) * 30
     y = X[:, 0] > 0

@@ -64,7 +64,7 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
             fit = formulation.fit(task, data.gram, context, workspace, warm)
             if folds is None:
                 return fit
-            resources = data.gram, context, workspace
+            resources = data.weights[rows], data.gram, context, workspace
             return replace(
                 fit, sigmoid=platt.calibrate(formulation, task, fit, folds[rows], *resources)
             )
@@ -73,7 +73,17 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
 
     def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
         sigmoids = np.array([fit.sigmoid for fit in fits]) if fits[0].sigmoid else None
-        model = assemble_model(data, fits, self.tol, data.y, pairs=self._pairs, sigmoids=sigmoids)
+        is_weighted = sigmoids is not None and self.class_weight is not None
+        preferences = self.class_weight_ if is_weighted else None
+        model = assemble_model(
+            data,
+            fits,
+            self.tol,
+            data.y,
+            pairs=self._pairs,
+            sigmoids=sigmoids,
+            preferences=preferences,
+        )
         support_classes = data.y[model.support]
         self.n_support_ = np.bincount(support_classes, minlength=len(self.classes_)).astype(
             np.int32
@@ -103,7 +113,7 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         return flat_if_single(self.model_.scores(X, self.n_jobs))
 
     def predict(self, X: Any) -> RealArray:
-        """Each row's class; with `probability=True`, its most probable one."""
+        """Each row's class; with `probability=True`, by probability times class weight."""
         X = self._check_rows(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")

@@ -34,13 +34,14 @@ def calibrate(
     task: Task,
     fit: Fit,
     folds: IndexArray,
+    row_weights: FloatArray,
     gram: Gram,
     context: Context,
     workspace: Workspace,
 ) -> tuple[float, float]:
-    """The sigmoid for `fit`. Weights count here too, or `predict` would undo them."""
+    """The sigmoid for `fit`. `row_weights` are without class weights, which would skew it."""
     assert fit.scores is not None
-    scores, weights = fit.scores.copy(), task.weights
+    scores, weights = fit.scores.copy(), row_weights * (task.weights > 0)
     # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
     has_enough = min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS
     for fold in range(N_FOLDS if has_enough else 0):
@@ -53,7 +54,7 @@ def calibrate(
             continue  # nu suits the whole but not this part, whose rows keep their own scores
         assert fold_scores is not None
         scores[held_out] = fold_scores[held_out]
-        scored = task.weights * (folds <= fold)
+        scored = weights * (folds <= fold)
         if np.count_nonzero(scored[task.y * scores < 1]) >= _ENOUGH_ROWS_IN_MARGIN:
             weights = scored
             break

@@ -1,0 +1,213 @@
+"""Choosing one SVM: learning a metric, then climbing to the kernel, C, gamma and epsilon."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from svm_engine.arrays import Matrix, stored_values
+from svm_engine.auto.held_out import HeldOut, Split, score_held_out
+from svm_engine.auto.metric import Metric, Radial, learn_metric
+from svm_engine.auto.rows import Rows
+
+Point = dict[str, float]
+
+_FACTORS = {"gamma": 2.0, "C": 3.0, "epsilon": 2.5}
+_MOST_STEPS_ONE_WAY = 4
+# A step must lower the loss by this share, or it would mostly follow the noise of the folds.
+_LEAST_GAIN = 0.003
+# The search only ranks settings, and the model itself is fitted to the caller's tolerance.
+_SEARCH_TOL = 1e-2
+_SHARE_FOR_METRIC = 0.4
+# Shares of the best loss.
+_WORTH_A_CLIMB, _WORTH_A_CLIMB_WITH_RBF, _WORTH_A_CHANGE_TO_RBF = 0.25, 0.02, 0.02
+
+
+@dataclass(frozen=True)
+class Effort:
+    n_steps: int
+    batch_size: int
+    most_rows: int  # that a fit of the search takes
+    n_judging: int  # folds are used until this many rows have been held out
+    n_calibrating: int
+    n_climbs: int
+
+
+USUAL = Effort(60, 384, 8000, 1500, 3000, 1)
+THOROUGH = Effort(200, 512, 20_000, 8000, 8000, 2)
+
+
+@dataclass(frozen=True)
+class Trial:
+    metric: Metric
+    kernel: Radial
+    point: Point
+    loss: float = math.inf
+    parts: Sequence[HeldOut] = ()
+
+
+class Search:
+    """`machine` is an SVC or SVR with the settings that are not searched.
+
+    `on_progress` receives the share that is done, and stops the work by raising.
+    """
+
+    def __init__(
+        self,
+        machine: Any,
+        rows: Rows,
+        folds: list[Split],
+        *,
+        effort: Effort = USUAL,
+        seed: int = 0,
+        seconds: float = math.inf,
+        loss: Callable[[HeldOut], float] = HeldOut.loss,
+        on_progress: Callable[[float], None] = lambda fraction: None,
+    ) -> None:
+        self.machine, self.rows, self.effort, self.seed = machine, rows, effort, seed
+        self.loss, self.on_progress = loss, on_progress
+        self.folds = [(a, b) for a, b in folds if not rows.n_classes or np.ptp(rows.y[a]) > 0]
+        self.trials: list[Trial] = []
+        self.is_complete = True
+        self._splits = [self._thinned(split) for split in first_folds(self.folds, effort.n_judging)]
+        self._started, self._seconds = time.monotonic(), seconds
+        self._mapped: dict[Radial, Matrix] = {}
+
+    def run(self) -> Trial:
+        """The best trial. If time runs out, the best so far."""
+        is_in_block, effort = self.rows.is_in_block, self.effort
+        kernels: list[Radial] = ["laplacian"] if not is_in_block.all() else []
+        if is_in_block.any():
+            kernels.append("rbf")
+        starts = []
+        for index, kernel in enumerate(kernels):
+            keep_going = partial(self._keep_learning, index, len(kernels))
+            metric = learn_metric(
+                self.rows, kernel, effort.n_steps, effort.batch_size, self.seed, keep_going
+            )
+            self._mapped[kernel] = metric.apply(self.rows.X)
+            starts.append(Trial(metric, kernel, self._first_point(metric)))
+        try:
+            return self._explore(starts) if self._splits else starts[-1]
+        except _OutOfTimeError:
+            self.is_complete = False
+            return min(self.trials, key=_loss_of, default=starts[-1])
+
+    def held_out(self, trial: Trial) -> HeldOut | None:
+        """Enough scores to calibrate by, from fits of about the model's own size."""
+        if not (splits := first_folds(self.folds, self.effort.n_calibrating)):
+            return None
+        is_whole = all(len(train) <= self.effort.most_rows for train, _ in splits)
+        parts = list(trial.parts) if is_whole else []
+        if rest := splits[len(parts) :]:
+            parts += self._score(trial, rest, lambda: self.on_progress(0.95))
+        return HeldOut.join(parts)
+
+    def _explore(self, starts: list[Trial]) -> Trial:
+        tried = sorted(map(self._try, starts), key=_loss_of)
+        close = [
+            trial
+            for trial in tried
+            if trial is tried[0] or _is_within(trial, tried[0], _WORTH_A_CLIMB)
+        ]
+        best = min(map(self._climb, close), key=_loss_of)
+        if self.rows.is_in_block.any():
+            return best
+        # Smooth targets with little noise suit the rbf kernel better, on the same maps.
+        gamma = 0.25 / (_total_variance(self._mapped["laplacian"]) or 1)
+        other = self._try(
+            Trial(best.metric, "rbf", best.point | {"gamma": gamma, "C": 3 * best.point["C"]})
+        )
+        if _is_within(other, best, _WORTH_A_CLIMB_WITH_RBF):
+            other = self._climb(other)
+        return other if _is_within(other, best, -_WORTH_A_CHANGE_TO_RBF) else best
+
+    def _first_point(self, metric: Metric) -> Point:
+        point = (
+            {"gamma": 2.0, "C": 1.0} if metric.kernel == "laplacian" else {"gamma": 1.0, "C": 3.0}
+        )
+        if self.rows.n_classes:
+            return point | {"C": 3.0} if self.rows.n_classes > 2 else point
+        return point | {"C": 3.0, "epsilon": 0.2 * math.sqrt(min(metric.noise, 1))}
+
+    def _climb(self, best: Trial) -> Trial:
+        for name in [name for name in _FACTORS if name in best.point] * self.effort.n_climbs:
+            start = best
+            for factor in (_FACTORS[name], 1 / _FACTORS[name]):
+                for _ in range(_MOST_STEPS_ONE_WAY):
+                    point = best.point | {name: best.point[name] * factor}
+                    tried = self._try(Trial(best.metric, best.kernel, point))
+                    if not _is_within(tried, best, -_LEAST_GAIN):
+                        break
+                    best = tried
+                if best is not start:
+                    break
+        return best
+
+    def _try(self, trial: Trial) -> Trial:
+        for known in self.trials:
+            is_alike = known.metric is trial.metric and known.kernel == trial.kernel
+            if is_alike and all(map(math.isclose, known.point.values(), trial.point.values())):
+                return known
+        self._checkpoint()
+        parts = self._score(trial, self._splits, self._checkpoint)
+        self.trials.append(replace(trial, loss=self.loss(HeldOut.join(parts)), parts=parts))
+        return self.trials[-1]
+
+    def _score(
+        self, trial: Trial, splits: list[Split], checkpoint: Callable[[], None]
+    ) -> list[HeldOut]:
+        X = self._mapped[trial.metric.kernel]
+        machine = clone(self.machine).set_params(
+            kernel=trial.kernel, tol=max(_SEARCH_TOL, self.machine.tol), **trial.point
+        )
+        return score_held_out(
+            machine, X, self.rows.y, self.rows.weights, splits, self.rows.n_classes, checkpoint
+        )
+
+    def _thinned(self, split: Split) -> Split:
+        train, test = split
+        random = np.random.default_rng(self.seed)
+        kept = np.sort(random.permutation(len(train))[: self.effort.most_rows])
+        if self.rows.n_classes:  # each keeps a row, however rare it is
+            kept = np.union1d(kept, np.unique(self.rows.y[train], return_index=True)[1])
+        return train[kept], test
+
+    def _checkpoint(self) -> None:
+        self.on_progress(_SHARE_FOR_METRIC + 0.55 * len(self.trials) / (len(self.trials) + 5))
+        if time.monotonic() - self._started > self._seconds:
+            raise _OutOfTimeError
+
+    def _keep_learning(self, index: int, count: int, fraction: float) -> bool:
+        self.on_progress(_SHARE_FOR_METRIC * (index + fraction) / count)
+        self.is_complete &= time.monotonic() - self._started < self._seconds / 2
+        return self.is_complete
+
+
+def _loss_of(trial: Trial) -> float:
+    return trial.loss
+
+
+def _is_within(trial: Trial, other: Trial, share: float) -> bool:
+    """Whether its loss is less than the other's and this share of it."""
+    return trial.loss < other.loss + share * abs(other.loss)
+
+
+class _OutOfTimeError(Exception):
+    pass
+
+
+def first_folds(folds: list[Split], n_rows: int) -> list[Split]:
+    """Those that it takes to hold out so many rows."""
+    held = np.cumsum([len(test) for _, test in folds])
+    return folds[: int(np.searchsorted(held, n_rows)) + 1]
+
+
+def _total_variance(X: Matrix) -> float:
+    mean = np.asarray(X.mean(axis=0)).ravel()
+    return max(0.0, float(np.square(stored_values(X)).sum() / X.shape[0] - mean @ mean))
