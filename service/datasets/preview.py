@@ -5,7 +5,7 @@ from typing import IO, Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from service.cells.text import written
+from service.cells.text import is_single_value, written
 from service.formats.column import Column
 from service.formats.options import ReadOptions
 from service.formats.reading import read_file
@@ -54,7 +54,10 @@ def summarise(file: IO[bytes], options: ReadOptions) -> dict[str, Any]:
 def _summarise_column(inferred: Inferred, column: Column) -> ColumnSummary:
     is_gap = is_missing(inferred.parsed.values)
     rows = np.flatnonzero(~is_gap)[:_ROWS_LOOKED_AT]
-    spelt = (written(cell)[:_LONGEST_EXAMPLE] for cell in column.take(rows).distinct.cells)
+    cells = column.take(rows).distinct.cells
+    spelt = (
+        (written(cell) if is_single_value(cell) else str(cell))[:_LONGEST_EXAMPLE] for cell in cells
+    )
     if inferred.schema.kind == "number":  # which shows how its separators were taken
         spelt = (f"{number:.15g}" for number in np.asarray(inferred.parsed.values)[rows])
     examples = dict.fromkeys(spelt)

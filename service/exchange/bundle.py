@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from service.exchange.refusal import cannot_import
-from service.features.columns import Feature, Quantity, feature_class
+from service.features.encoder import Feature, feature_class
 from service.formats.dataset import check_width
 from service.json_bytes import json_bytes
 from service.models.artifact import Artifact, Task
@@ -123,6 +123,7 @@ class _Model(_Part):
     tol: _Positive
     pairs: _Integers | None
     sigmoids: _Floats | None
+    preferences: _Floats | None = None
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -152,7 +153,9 @@ class _Encoder(_Part):
     def _fits_the_columns(self) -> Self:
         classes = [feature_class(column.kind) for column in self.table.columns]
         _require(classes == list(map(type, self.features)), "features")
-        _require(all(classes[at : at + 1] == [Quantity] for at in self.gaps), "gaps")
+        _require(all(at < len(classes) for at in self.gaps), "gaps")
+        for column, feature in zip(self.table.columns, self.features, strict=True):
+            _require(getattr(column, "length", feature.width) == feature.width, "features")
         return self
 
     @property
@@ -160,12 +163,28 @@ class _Encoder(_Part):
         return sum(feature.width for feature in self.features) + len(self.gaps)
 
 
+class _Maps(_Part):
+    features: _Integers
+    knots: _Floats
+    values: _Floats
+
+    def fits(self, width: int) -> bool:
+        shape, n_maps = self.knots.shape, len(np.unique(self.features))
+        is_shaped = len(shape) == 2 and shape[1] > 1 and self.values.shape == shape
+        is_placed = self.features.shape == (n_maps,) == shape[:1] and _are_below(
+            self.features, width
+        )
+        return is_shaped and is_placed and bool((np.diff(self.knots) >= 0).all())
+
+
 class _Scaling(_Part):
     offset: _Floats
     scale: _Floats
+    maps: _Maps | None = None
 
     def fits(self, width: int) -> bool:
-        return bool(self.offset.shape == self.scale.shape == (width,) and self.scale.all())
+        is_shaped = self.offset.shape == self.scale.shape == (width,)
+        return bool(is_shaped and self.scale.all() and (not self.maps or self.maps.fits(width)))
 
 
 class _Sample(TrainingSample):
@@ -202,6 +221,8 @@ class _Bundle(_Part):
             strategy = "ovr" if (np.asarray(model.pairs) == REST).any() else "ovo"
             expected = class_pairs(len(self.classes), 2**40, strategy)
             _require(np.array_equal(np.asarray(model.pairs), expected), "pairs")
+        if model.preferences is not None:
+            _require(model.preferences.shape == (len(self.classes or ()),), "preferences")
         if self.encoder:
             _require(self.encoder.width == model.n_features, "encoder")
         _require(notes.support_rows.shape == model.support.shape, "support_rows")

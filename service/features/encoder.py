@@ -8,29 +8,44 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from service.features.columns import Feature, Quantity, feature_class
+from service.errors import counted
+from service.features.labels import OneHot, Words
+from service.features.quantities import Quantity, Vector, spell_quantity
 from service.formats.dataset import WIDE_COLUMNS, stored_by_values
 from service.schema.parsing import Values
 from service.schema.schema import Schema
-from svm_engine.arrays import BoolArray, FloatArray, IndexArray, Matrix, to_dense
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
+
+Feature = Quantity | Vector | OneHot | Words
+_CLASSES: dict[str, type[Feature]] = {"category": OneHot, "text": Words, "vector": Vector}
+_MOST_COLUMNS_NAMED = 10
+
+
+def feature_class(kind: str) -> type[Feature]:
+    return _CLASSES.get(kind, Quantity)
 
 
 @dataclass(frozen=True)
 class Encoder:
     schema: Schema
     features: list[Feature]  # for each of the schema's columns
-    # The columns of quantities that had gaps in training. Each has one more feature, which is 1
-    # where it is missing. These come last, so that a table's numbers keep their positions.
+    # These columns have one more feature, which is 1 where the value is missing or was never seen.
+    # Such features come last, so that a table's numbers keep their positions.
     gaps: list[int]
 
     @classmethod
-    def learn(cls, schema: Schema, columns: Sequence[Values]) -> "Encoder":
+    def learn(
+        cls, schema: Schema, columns: Sequence[Values], *, marks_every_gap: bool = False
+    ) -> "Encoder":
         pairs = zip(schema.columns, columns, strict=True)
-        features = [feature_class(column.kind).learn(values) for column, values in pairs]
+        features = [
+            feature_class(column.kind).learn(values, column.kind) for column, values in pairs
+        ]
         gaps = [
             at
             for at, values in enumerate(columns)
-            if isinstance(values, np.ndarray) and np.isnan(values).any()
+            if marks_every_gap
+            or (isinstance(values, np.ndarray) and features[at].gaps(values).any())
         ]
         return cls(schema, features, gaps)
 
@@ -53,12 +68,13 @@ class Encoder:
         ]
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def starts(self) -> list[int]:
+        """The first feature of each column, and then of the gaps."""
         return [0, *np.cumsum([feature.width for feature in self.features]).tolist()]
 
     @property
     def width(self) -> int:
-        return self._starts[-1] + len(self.gaps)
+        return self.starts[-1] + len(self.gaps)
 
     def feature_names(self) -> list[str]:
         columns = self.schema.names
@@ -67,18 +83,19 @@ class Encoder:
         return own + [f"{columns[at]} is missing" for at in self.gaps]
 
     def column_of_each_feature(self) -> IndexArray:
-        own = np.repeat(np.arange(len(self.features)), np.diff(self._starts))
+        own = np.repeat(np.arange(len(self.features)), np.diff(self.starts))
         return np.concatenate([own, np.array(self.gaps, np.int64)])
 
-    def is_quantity(self) -> BoolArray:
-        """For each feature, whether it is a number, date or time, and so needs scaling."""
-        own = np.repeat([isinstance(f, Quantity) for f in self.features], np.diff(self._starts))
-        return np.concatenate([own, np.zeros(len(self.gaps), np.bool_)])
+    @cached_property
+    def roles(self) -> RealArray:
+        """Each feature's `Role`."""
+        own = [role for feature in self.features for role in feature.roles()]
+        return np.array(own + ["flag"] * len(self.gaps))
 
     def encode(self, columns: Sequence[Values]) -> Matrix:
         blocks = [f.encode(values) for f, values in zip(self.features, columns, strict=True)]
         blocks += [
-            np.isnan(np.asarray(columns[at]))[:, None].astype(np.float64) for at in self.gaps
+            self.features[at].gaps(columns[at])[:, None].astype(np.float64) for at in self.gaps
         ]
         if self.width < WIDE_COLUMNS or all(isinstance(block, np.ndarray) for block in blocks):
             return stored_by_values(np.hstack([to_dense(block) for block in blocks]))
@@ -89,9 +106,40 @@ class Encoder:
         X = np.zeros((len(rows), self.width))
         for row, values in enumerate(rows):
             out = X[row].data
-            for feature, start, value in zip(self.features, self._starts, values, strict=False):
+            for feature, start, value in zip(self.features, self.starts, values, strict=False):
                 for position, number in feature.entries(value):
                     out[start + position] = number
-            for position, at in enumerate(self.gaps, self._starts[-1]):
-                out[position] = float(values[at] != values[at])
+            for position, at in enumerate(self.gaps, self.starts[-1]):
+                out[position] = float(self.features[at].is_gap(values[at]))
         return X
+
+    @cached_property
+    def _ranges(self) -> list[tuple[int, float, float]]:
+        quantities = ((at, f) for at, f in enumerate(self.features) if isinstance(f, Quantity))
+        return [
+            (at, f.low, f.high) for at, f in quantities if f.low is not None and f.high is not None
+        ]
+
+    def range_warnings(self, columns: Sequence[Any]) -> list[str]:
+        """About values that lie outside those of training, where the model can only guess."""
+        warnings = []
+        for at, low, high in self._ranges:
+            values, column = np.asarray(columns[at]), self.schema.columns[at]
+            if len(outside := values[(values < low) | (values > high)]):
+                first, last, example = (
+                    spell_quantity(v, column.kind) for v in (low, high, outside[0])
+                )
+                warnings.append(
+                    f"Column {column.name!r} has {counted(len(outside), 'value')} outside the "
+                    f"training range of {first} to {last}, such as {example}."
+                )
+        if (n_more := len(warnings) - _MOST_COLUMNS_NAMED) > 0:
+            warnings[_MOST_COLUMNS_NAMED:] = [f"So do {counted(n_more, 'more column')}."]
+        return warnings
+
+    def range_warnings_for_rows(self, rows: Sequence[Sequence[Any]]) -> list[str]:
+        for values in rows:
+            for at, low, high in self._ranges:
+                if values[at] < low or values[at] > high:
+                    return self.range_warnings(list(zip(*rows, strict=True)))
+        return []

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
 from service.errors import InvalidError, TooLargeError
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, shift_sparse, to_dense
+from svm_engine.maps import FeatureMaps
 
 Method = Literal["auto", "standard", "minmax", "none"]
 # Centring stores a column's zeros too. This many of them take 4 GB.
@@ -17,10 +18,16 @@ _MOST_FILLED_CELLS = 2**29
 
 @dataclass(frozen=True)
 class Scaling:
-    """scaled = (value - offset) / scale, for each column."""
+    """scaled = (mapped value - offset) / scale, for each feature."""
 
     offset: FloatArray
     scale: FloatArray
+    maps: FeatureMaps | None = None
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Scaling":
+        maps = plain.get("maps")
+        return cls(plain["offset"], plain["scale"], maps and FeatureMaps(**maps))
 
     @classmethod
     def identity(cls, width: int) -> "Scaling":
@@ -68,9 +75,12 @@ class Scaling:
 
     @cached_property
     def is_identity(self) -> bool:
+        """Apart from the maps."""
         return not self.offset.any() and bool((self.scale == 1).all())
 
     def apply(self, X: Matrix) -> Matrix:
+        if self.maps is not None:
+            X = self.maps.apply(X)
         if self.is_identity:
             return X
         if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(self.offset) < len(self.offset):

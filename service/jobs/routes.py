@@ -43,7 +43,10 @@ class TrainingRequest(TrainingSpec):
     y: list[Any] | None = Field(None, description="Labels or quantities, one for each row.")
     records: list[dict[str, Any]] | None = None
     dataset: str | None = Field(None, description="An id from POST /datasets.")
-    kernel: Any = Field("rbf", description='A name, or such as {"type": "rbf", "gamma": 0.5}.')
+    kernel: Any = Field(
+        None,
+        description='A name, or such as {"type": "rbf", "gamma": 0.5}.',
+    )
     gamma: Gamma | None = None
     sigma: Positive | None = None
     degree: int | None = None

@@ -44,6 +44,8 @@ class Job(BaseModel):
     objective: list[float] | None = None
     metrics: dict[str, Any] | None = None
     tuning: dict[str, Any] | None = None
+    importance: dict[str, float] | None = Field(None, description="Each column's share, of 1.")
+    threshold: float | None = None
     warnings: list[str] = []
     error: str | None = None
     error_code: str | None = None

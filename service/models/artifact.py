@@ -67,8 +67,8 @@ class Artifact:
             model=Model.from_plain(plain["model"]),
             classes=plain["classes"],
             encoder=plain["encoder"] and Encoder.from_plain(plain["encoder"]),
-            scaling=Scaling(**plain["scaling"]),
-            target_scaling=plain["target_scaling"] and Scaling(**plain["target_scaling"]),
+            scaling=Scaling.from_plain(plain["scaling"]),
+            target_scaling=plain["target_scaling"] and Scaling.from_plain(plain["target_scaling"]),
             index_base=plain["index_base"],
             notes=Notes.model_validate(plain["notes"]),
         )

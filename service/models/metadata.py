@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from service.features.scaling import Scaling
@@ -12,7 +13,7 @@ from service.models.registry import Version
 from svm_engine.arrays import FloatArray, to_dense
 from svm_engine.multiclass import REST
 
-Plot = Literal["decision", "confusion", "tuning", "convergence"]
+Plot = Literal["decision", "confusion", "precision_recall", "tuning", "convergence"]
 
 _KERNEL_PARAMETERS = {
     "poly": ("gamma", "degree", "coef0"),
@@ -41,10 +42,19 @@ class Affine(BaseModel):
     scale: list[float] | float
 
 
+class FeatureMap(BaseModel):
+    """mapped = numpy.interp(value, knots, values), which comes before offset and scale."""
+
+    feature: int
+    knots: list[float]
+    values: list[float]
+
+
 class Preprocessing(BaseModel):
     method: str
     columns: list[dict[str, Any]] | None = Field(description="How a table's columns are encoded.")
     encoded: list[str] | None = Field(description="The features that those columns become.")
+    maps: list[FeatureMap]
     features: Affine
     target: Affine | None
     index_base: int | None = Field(description="The first index of the LIBSVM training file.")
@@ -81,6 +91,10 @@ class Metadata(VersionSummary):
     objective: list[float] | None
     metrics: dict[str, Any] | None
     tuning: Tuning | None
+    importance: dict[str, float] | None = Field(description="Each column's share, largest first.")
+    positive: Any = Field(description="Of two classes, that of interest.")
+    threshold: float | None = Field(description="The probability from which it is predicted.")
+    warnings: list[str]
     plots: list[Plot] = Field(description="The kinds that can be drawn for this model.")
 
 
@@ -128,6 +142,7 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
             method=notes.scale,
             columns=encoder.describe_columns() if encoder else None,
             encoded=encoder.feature_names() if encoder else None,
+            maps=_maps(artifact.scaling),
             features=Affine(
                 offset=artifact.scaling.offset.tolist(), scale=artifact.scaling.scale.tolist()
             ),
@@ -145,8 +160,26 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         objective=notes.objective,
         metrics=notes.metrics,
         tuning=notes.tuning,
+        importance=notes.importance,
+        positive=None
+        if notes.positive is None or not artifact.classes
+        else artifact.classes[notes.positive],
+        threshold=notes.threshold,
+        warnings=notes.warnings,
         plots=available_plots(artifact),
     )
+
+
+def _maps(scaling: Scaling) -> list[FeatureMap]:
+    if (maps := scaling.maps) is None:
+        return []
+    lengths = 1 + (np.diff(maps.knots) > 0).sum(axis=1)
+    parts = zip(
+        maps.features.tolist(), maps.knots.tolist(), maps.values.tolist(), lengths, strict=True
+    )
+    return [
+        FeatureMap(feature=at, knots=knots[:n], values=values[:n]) for at, knots, values, n in parts
+    ]
 
 
 def available_plots(artifact: Artifact) -> list[Plot]:
@@ -154,6 +187,7 @@ def available_plots(artifact: Artifact) -> list[Plot]:
     has_data: dict[Plot, Any] = {
         "decision": notes.sample,
         "confusion": artifact.classes and (notes.metrics or {}).get("confusion_matrix"),
+        "precision_recall": (notes.metrics or {}).get("precision_recall"),
         "tuning": notes.tuning and notes.tuning.best,
         "convergence": notes.convergence,
     }

@@ -51,3 +51,7 @@ class Notes(_Part):
     support_rows: SkipValidation[IndexArray]
     support_targets: SkipValidation[RealArray | None]
     sample: TrainingSample | None = None
+    importance: dict[str, float] | None = None
+    positive: Literal[0, 1] | None = None  # the class of interest, if there are two
+    threshold: float | None = None  # the probability from which it is predicted
+    warnings: list[str] = []

@@ -13,7 +13,7 @@ from service.plots.canvas import INK, MUTED, caption, colour, label, legend
 from svm_engine.arrays import FloatArray
 
 _MOST_TICKS, _MOST_WRITTEN_SIDE = 30, 14
-_ERRORS = ("rmse", "mae")
+_ERRORS = ("rmse", "mae", "log_loss")
 
 
 def draw_confusion(axes: Axes, artifact: Artifact) -> None:
@@ -24,6 +24,32 @@ def draw_confusion(axes: Axes, artifact: Artifact) -> None:
     axes.set(xlabel="predicted", ylabel="true class")
     note = f"{counts.sum():,.0f} held-out rows, shaded by their share of each true class"
     caption(axes, "Confusion matrix", note)
+
+
+def draw_precision_recall(axes: Axes, artifact: Artifact) -> None:
+    metrics: dict[str, Any] = artifact.notes.metrics or {}
+    curve, positive = metrics["precision_recall"], artifact.notes.positive
+    recall, precision = (np.array(curve[name], np.float64) for name in ("recall", "precision"))
+    (line,) = axes.plot(recall, precision, color=colour(0))
+    entries: list[tuple[Any, str]] = [(line, "any threshold")]
+    own = metrics if positive is None else metrics["per_class"][positive]
+    if own["recall"]:
+        (dot,) = axes.plot(
+            float(own["recall"]), float(own["precision"]), "o", color=colour(1), clip_on=False
+        )
+        entries.append((dot, "as the model predicts"))
+    if "baseline" in metrics:
+        chance = float(metrics["baseline"]["average_precision"])
+        entries.append((axes.axhline(chance, color=MUTED, linestyle="--", linewidth=1), "a guess"))
+    axes.set(
+        xlabel="recall: the share that is found",
+        ylabel="precision: the share of finds that is right",
+        xlim=(0, 1),
+        ylim=(0, 1.02),
+    )
+    legend(axes, entries)
+    note = f"Held-out rows; the average precision is {float(metrics['average_precision']):.3f}"
+    caption(axes, f"Finding {label(metrics.get('positive', 'novel rows'))}", note)
 
 
 def draw_tuning(axes: Axes, artifact: Artifact) -> None:

@@ -17,6 +17,7 @@ _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 _NEEDS = {
     "decision": "training rows, which a precomputed kernel and an imported LIBSVM model lack",
     "confusion": "a classifier with held-out metrics",
+    "precision_recall": "held-out metrics of two classes",
     "tuning": "a model that was trained with `tune`",
     "convergence": "the record of an SVM's fit, which this model lacks",
 }
@@ -51,6 +52,7 @@ def _draw(loaded: LoadedModel, kind: Plot, format: str) -> bytes:
     painters = {
         "decision": regression.draw_fit if is_regression else regions.draw_regions,
         "confusion": reports.draw_confusion,
+        "precision_recall": reports.draw_precision_recall,
         "tuning": reports.draw_tuning,
         "convergence": reports.draw_convergence,
     }

@@ -46,7 +46,7 @@ def feature_name(artifact: Artifact, index: int) -> str:
         return f"feature {artifact.column_names[index]}"
     column = artifact.encoder.schema.columns[artifact.encoder.column_of_each_feature()[index]]
     units = {"date": " (days since 1970)", "time": " (hours)"}
-    unit = units.get(column.kind[:4], "") if artifact.encoder.is_quantity()[index] else ""
+    unit = units.get(column.kind[:4], "") if artifact.encoder.roles[index] == "value" else ""
     return label(artifact.encoder.feature_names()[index]) + unit
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field
 
@@ -16,6 +17,8 @@ from service.models.routes import RegistryDep
 from service.predictions import rows
 from service.predictions.predict import is_quick, predict
 from service.predictions.tensors import Input, Tensor, read_tensors, write_tensor
+from service.schema.parsing import ColumnSchema
+from service.schema.vectors import VectorColumn
 from service.web import bodies
 from service.web.counting import count_rows
 
@@ -93,10 +96,7 @@ def describe_tensors(loaded: LoadedDep, registry: RegistryDep) -> dict[str, Any]
     artifact, name = loaded.artifact, loaded.version.name
     inputs = {"X": ("FP64", [-1, artifact.model.n_features])}
     if artifact.encoder:
-        inputs = {
-            column.name: ("FP64" if column.kind == "number" else "BYTES", [-1])
-            for column in artifact.encoder.schema.columns
-        }
+        inputs = {column.name: _input_for(column) for column in artifact.encoder.schema.columns}
 
     def listed(tensors: dict[str, tuple[str, list[int]]]) -> list[dict[str, Any]]:
         return [{"name": n, "datatype": kind, "shape": s} for n, (kind, s) in tensors.items()]
@@ -176,11 +176,28 @@ def _to_rows(artifact: Artifact, tensors: dict[str, Tensor]) -> rows.Rows:
         return rows.from_array(artifact, matrix)
     if artifact.encoder is None:
         raise field_error("inputs", f"this model takes one input, of shape [rows, {n_columns}].")
-    if any(tensor.size != len(first) or len(tensor) != len(first) for tensor in tensors.values()):
-        raise field_error("inputs", "columns must all have one shape, [rows] or [rows, 1].")
+    if any(len(tensor) != len(first) for tensor in tensors.values()):
+        raise field_error(
+            "inputs",
+            "columns must all have one shape, [rows] or [rows, 1], or for vectors [rows, length].",
+        )
     return rows.from_columns(
-        artifact.encoder, {name: tensor.ravel() for name, tensor in tensors.items()}
+        artifact.encoder, {name: _as_column(tensor) for name, tensor in tensors.items()}
     )
+
+
+def _input_for(column: ColumnSchema) -> tuple[str, list[int]]:
+    if isinstance(column, VectorColumn):
+        return "FP64", [-1, column.length]
+    return "FP64" if column.kind == "number" else "BYTES", [-1]
+
+
+def _as_column(tensor: Tensor) -> Tensor:
+    """Each row of a matrix is one cell, as a vector is. One of NaN alone is missing."""
+    if tensor.size == len(tensor):
+        return tensor.ravel()
+    cells = (None if all(value != value for value in row) else row for row in tensor.tolist())
+    return np.fromiter(cells, object, len(tensor))
 
 
 def _outputs(artifact: Artifact) -> dict[str, tuple[str, list[int]]]:

@@ -15,6 +15,7 @@ from service.formats.reading import read_file
 from service.formats.records import check_records
 from service.formats.table import Table
 from service.models.artifact import Artifact
+from service.schema.parsing import Values
 from service.schema.quantities import NumberColumn
 from service.schema.schema import Schema
 from svm_engine.arrays import FloatArray, Matrix, is_finite
@@ -69,7 +70,7 @@ def from_columns(encoder: Encoder, arrays: dict[str, np.ndarray[Any, Any]]) -> R
         Column(array.tolist() if array.dtype == object else array) for array in arrays.values()
     ]
     values, warnings = encoder.schema.read_table(Table(list(arrays), columns))
-    return encoder.encode(values), warnings
+    return _encoded(encoder, values, warnings)
 
 
 def from_objects(artifact: Artifact, records: Any, options: ReadOptions = _NO_OPTIONS) -> Rows:
@@ -83,9 +84,13 @@ def from_objects(artifact: Artifact, records: Any, options: ReadOptions = _NO_OP
 def _from_records(encoder: Encoder, schema: Schema, records: list[dict[str, Any]]) -> Rows:
     if len(records) <= _FEW_ROWS:
         rows, warnings = schema.read_records(records)
-        return encoder.encode_rows(rows), warnings
+        return encoder.encode_rows(rows), warnings + encoder.range_warnings_for_rows(rows)
     columns, warnings = schema.read_table(schema.table_of(records))
-    return encoder.encode(columns), warnings
+    return _encoded(encoder, columns, warnings)
+
+
+def _encoded(encoder: Encoder, columns: list[Values], warnings: list[str]) -> Rows:
+    return encoder.encode(columns), warnings + encoder.range_warnings(columns)
 
 
 def from_file(artifact: Artifact, file: IO[bytes], options: ReadOptions) -> Rows:
@@ -97,7 +102,7 @@ def from_file(artifact: Artifact, file: IO[bytes], options: ReadOptions) -> Rows
         return data.aligned(artifact.index_base, width)
     if encoder is not None:
         values, warnings = encoder.schema.told(options).read_file(data)
-        return encoder.encode(values), warnings
+        return _encoded(encoder, values, warnings)
     _check_width(width, len(data.columns))
     X, warnings = _plain_numbers(data, options)
     is_named = data.container.has_names and data.names != artifact.column_names

@@ -14,7 +14,7 @@ import numpy as np
 from service.cells.marks import Marks
 from service.cells.moments import read_moment
 from service.cells.numbers import read_numeral
-from service.cells.text import is_single_value, written
+from service.cells.text import count_words, is_single_value, written
 from service.errors import shown
 from service.formats.column import Column
 from service.formats.options import ReadOptions
@@ -30,16 +30,23 @@ from service.schema.levels import (
 from service.schema.parsing import ColumnSchema, Parsed, for_each_column, parse_column
 from service.schema.quantities import DateColumn, NumberColumn, TimeColumn
 from service.schema.survey import Kind, survey
+from service.schema.vectors import VectorColumn, vector_length
 from svm_engine.arrays import FloatArray
 
-Useless = Literal["identifier", "constant", "unsupported"]
+Useless = Literal["identifier", "group", "constant", "unsupported"]
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:^|[\s_.-])(?:id|uuid)$|^id[\s_.-]"
     r"|^(?:row.?)?index$|^unnamed: 0$|^column 0$)|[a-z]I[dD]$"
 )
+_NAME_OF_A_GROUP = re.compile(
+    r"(?i)^(?:customer|client|user|patient|subject|participant|account|session)(?:[\s_.-]?(?:no|nr|number|key|code))?$"
+)
+# With fewer values, such as ten shops, an id is more use as a category.
+_FEWEST_GROUPS = 20
 # With fewer rows, values that never repeat say nothing about the column.
 _FEWEST_ROWS_TO_JUDGE = 20
+_DISTINCT_SHARE_OF_IDS = 0.9
 _WORDS_IN_TEXT = 2.5
 _MOST_CODES = 500
 # A year of two digits lies at most this far ahead, unless the column has later dates.
@@ -149,19 +156,26 @@ def _useless(schema: ColumnSchema, values: FloatArray) -> Useless | None:
         return "constant"
     if (low := present.min()) == (high := present.max()):
         return None if is_gap.any() else "constant"
-    is_named = _IDENTIFIER_NAME.search(schema.name)
+    is_named = _IDENTIFIER_NAME.search(schema.name) or _NAME_OF_A_GROUP.match(schema.name)
     is_row_number = (
         len(present) >= _FEWEST_ROWS_TO_JUDGE and low in (0, 1) and high - low + 1 == len(present)
     )
     if (
-        schema.kind == "number"
-        and (is_named or is_row_number)
-        and (present == np.rint(present)).all()
+        schema.kind != "number"
+        or not (is_named or is_row_number)
+        or (present != np.rint(present)).any()
     ):
-        least_distinct = 0.9 if is_named else 1
-        if len(np.unique(present)) >= least_distinct * len(present):
-            return "identifier"
-    return None
+        return None
+    n_distinct = len(np.unique(present))
+    if n_distinct >= (_DISTINCT_SHARE_OF_IDS if is_named else 1) * len(present):
+        return "identifier"
+    return "group" if _are_groups(schema.name, n_distinct, len(present)) else None
+
+
+def _are_groups(name: str, n_distinct: int, n_rows: int) -> bool:
+    """Whether the column is an identifier that repeats."""
+    is_named = _IDENTIFIER_NAME.search(name) or _NAME_OF_A_GROUP.match(name)
+    return bool(is_named) and _FEWEST_GROUPS <= n_distinct < _DISTINCT_SHARE_OF_IDS * n_rows
 
 
 def count_spellings(column: Column) -> tuple[Counter[str], int]:
@@ -176,11 +190,14 @@ def count_spellings(column: Column) -> tuple[Counter[str], int]:
 
 
 def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -> Inferred:
+    if given in (None, "vector") and (length := vector_length(column, marks, is_given=bool(given))):
+        vectors = VectorColumn(name=name, length=length)
+        return Inferred(vectors, partial(parse_column, vectors, column, marks))
     spellings, n_unsupported = count_spellings(column)
     levels = find_levels(spellings, missing_among(spellings, marks))
     counts, n_present = levels.counts, levels.counts.total()
     rarely_repeats = 2 * len(counts) > n_present
-    n_words = sum(len(level.split()) for level in counts) / max(1, len(counts))
+    n_words = sum(map(count_words, counts)) / max(1, len(counts))
     is_text = n_words >= _WORDS_IN_TEXT and (rarely_repeats or len(counts) > 100)
     schema: ColumnSchema = TextColumn(name=name)
     if given == "category" or not (given or is_text):
@@ -194,6 +211,8 @@ def _infer_labels(name: str, column: Column, given: Kind | None, marks: Marks) -
         return replace(inferred, useless="unsupported")
     if len(counts) + (n_present < len(column)) == 1:
         return replace(inferred, useless="constant")
+    if not is_text and _are_groups(name, len(counts), n_present):
+        return replace(inferred, useless="group")
     if not is_text and not given and rarely_repeats and n_present >= _FEWEST_ROWS_TO_JUDGE:
         return replace(inferred, useless="identifier")
     return inferred

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from service.cells.marks import Marks
-from service.cells.text import tidy, written
+from service.cells.text import is_single_value, tidy, written
 from service.errors import InvalidError, counted, shown
 from service.formats.column import Column
 from service.formats.table import Table
 from service.schema.levels import CategoryColumn, TextColumn
 from service.schema.quantities import DateColumn, NumberColumn, QuantityColumn, TimeColumn
+from service.schema.vectors import VectorColumn
 from svm_engine.arrays import BoolArray, FloatArray, IndexArray
 
-ColumnSchema = NumberColumn | DateColumn | TimeColumn | CategoryColumn | TextColumn
+ColumnSchema = NumberColumn | DateColumn | TimeColumn | CategoryColumn | TextColumn | VectorColumn
 T = TypeVar("T")
 
 _ROWS_WORTH_THREADS = 50_000
@@ -46,7 +47,7 @@ Values = FloatArray | Coded
 def is_missing(values: Values) -> BoolArray:
     if isinstance(values, Coded):
         return np.array([value == "" for value in values.values], np.bool_)[values.codes]
-    return np.isnan(values)
+    return np.isnan(values if values.ndim == 1 else values[:, 0])
 
 
 class Doubt(NamedTuple):
@@ -69,7 +70,7 @@ class Parsed(NamedTuple):
 
 
 def is_doubtful(cell: Any, value: Any, marks: Marks) -> bool:
-    is_nothing = value == "" or value != value
+    is_nothing = (value == "" or value != value) and is_single_value(cell)
     if is_nothing and (text := tidy(written(cell))) not in marks.expected:
         return not marks.has_number(text)
     return value is None
@@ -107,6 +108,11 @@ def parse_column(schema: ColumnSchema, column: Column, marks: Marks) -> Parsed:
             )
             for code, fault in noted.items()
         ]
+    if isinstance(schema, VectorColumn):
+        vectors = np.full((len(values), schema.length), np.nan)
+        for vector, numbers_read in zip(vectors, values, strict=True):
+            vector[:] = numbers_read or np.nan
+        return Parsed(vectors if len(vectors) == len(codes) else vectors[codes], doubts)
     if not is_quantity:
         return Parsed(Coded(values, codes), doubts)
     if form is None:

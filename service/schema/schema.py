@@ -29,12 +29,14 @@ from service.schema.parsing import (
 )
 from service.schema.quantities import DateColumn, NumberColumn, TimeColumn
 from service.schema.totals import ends_in_totals
+from service.schema.vectors import VectorColumn
 
 _CLASSES: dict[str, type[ColumnSchema]] = {
     "number": NumberColumn,
     "time": TimeColumn,
     "category": CategoryColumn,
     "text": TextColumn,
+    "vector": VectorColumn,
 }
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt
 
 from service.cells.marks import Marks
 from service.cells.text import is_single_value, tidy, written
@@ -20,16 +20,23 @@ from service.schema.parsing import (
     Doubt,
     Values,
     fault_error,
+    is_missing,
     parse_column,
     warnings_about,
 )
 from service.schema.quantities import QuantityColumn, UnclearError
 from service.schema.schema import Schema
+from service.schema.structure import Key, groups_of, is_in_date_order, times_of
 from service.schema.survey import Kind
 from service.schema.totals import ends_in_totals
 from svm_engine.arrays import BoolArray, IndexArray
 
 ColumnName = str | StrictInt
+# A form sends false as text.
+KeyName = Annotated[
+    ColumnName | Literal[False] | None,
+    BeforeValidator(lambda name: False if name in ("false", "False") else name),
+]
 
 
 class Selection(BaseModel, extra="forbid"):
@@ -37,11 +44,13 @@ class Selection(BaseModel, extra="forbid"):
     features: list[ColumnName] | None = Field(None, description="Use only these columns.")
     ignore: list[ColumnName] = Field([], description="Leave these columns out.")
     column_types: dict[str, Kind] = Field({}, description="Overrides what was inferred.")
+    group: KeyName = Field(None, description="A column whose rows are held out together, or false.")
+    time: KeyName = Field(None, description="A column whose latest rows are held out, or false.")
 
     @property
     def expected(self) -> Expected:
-        named = [self.target, *(self.features or []), *self.column_types]
-        return Expected([str(name) for name in named if name is not None])
+        named = [self.target, self.group, self.time, *(self.features or []), *self.column_types]
+        return Expected([str(name) for name in named if name is not None and name is not False])
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,11 @@ class LabelledTable:
     n_rows_read: int
     left_out: dict[str, str]  # each column that is not used, and why
     warnings: list[str]
+    target_name: str | None
+    group: Key | None
+    time: Key | None
+    # For novelty detection, the rows that have a label and their labels, which only judge it.
+    labels: Target | None
 
 
 def select(source: Table, selection: Selection, options: ReadOptions, task: str) -> LabelledTable:
@@ -96,9 +110,15 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
             raise field_error("target", f"the column {table.names[position]!r} is empty.")
 
     candidates = _candidates(table, selection, position)
-    used, left_out = _choose_features(
-        table, inferred, candidates, {*given, *(candidates if selection.features else [])}
+    asked = {*given, *(candidates if selection.features else [])}
+    group = _locate_group(
+        table, inferred, selection, [at for at in candidates if at not in asked], len(candidates)
     )
+    time = _locate_time(table, inferred, selection, position)
+    if position is not None and position in (group, time):
+        raise field_error("group" if position == group else "time", "it cannot be the target.")
+    reasons = {at: _reason(inferred[at], at == group, task) for at in candidates if at not in asked}
+    used, left_out = _choose_features(table, candidates, reasons)
     is_kept = np.zeros(len(table), np.bool_)
     is_kept[target.rows] = True
     totals = understood.totals or [None] * len(inferred)
@@ -117,7 +137,56 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
         warnings.append(f"Columns of one name are told apart by their order, as {shown(repeated)}.")
     values = [inferred[at].parsed.values[target.rows] for at in used]
     n_read = len(table) + (understood.totals is not None)
-    return LabelledTable(schema, values, target.rows, target.y or None, n_read, left_out, warnings)
+    labels = None
+    if position is not None and task == "novelty":
+        labels = read_target(table, position, inferred[position], "classification", marks)
+    return LabelledTable(
+        schema,
+        values,
+        target.rows,
+        target.y or None,
+        n_read,
+        left_out,
+        warnings,
+        None if position is None else table.names[position],
+        None if group is None else groups_of(table, group).take(target.rows),
+        None if time is None else times_of(table, inferred[time]).take(target.rows),
+        labels,
+    )
+
+
+def _locate_group(
+    table: Table, inferred: list[Inferred], selection: Selection, free: list[int], n_candidates: int
+) -> int | None:
+    """Of several repeating identifiers, the one with the most values."""
+    if selection.group is not None:
+        return None if selection.group is False else table.locate(selection.group, "group")
+    found = [at for at in free if inferred[at].useless == "group" and n_candidates > 1]
+    return max(found, key=lambda at: len(table.columns[at].distinct.cells), default=None)
+
+
+def _locate_time(
+    table: Table, inferred: list[Inferred], selection: Selection, target: int | None
+) -> int | None:
+    if selection.time is not None:
+        return None if selection.time is False else table.locate(selection.time, "time")
+    dates = (at for at, column in enumerate(inferred) if at != target and is_in_date_order(column))
+    return next(dates, None)
+
+
+def _reason(inferred: Inferred, is_group: bool, task: str) -> str | None:
+    """Why a column is left out, unless it is asked for."""
+    if is_group or inferred.useless == "group":
+        return "group" if is_group else None
+    # A change in what never changed is novel.
+    is_watched = task == "novelty" and inferred.useless == "constant"
+    if (
+        is_watched
+        and not inferred.schema.kind.startswith("date")
+        and not is_missing(inferred.parsed.values).all()
+    ):
+        return None
+    return inferred.useless
 
 
 def _locate_target(table: Table, selection: Selection, task: str) -> int | None:
@@ -149,15 +218,12 @@ def _candidates(table: Table, selection: Selection, target: int | None) -> list[
 
 
 def _choose_features(
-    table: Table, inferred: list[Inferred], candidates: list[int], asked: set[int]
+    table: Table, candidates: list[int], reasons: dict[int, str | None]
 ) -> tuple[list[int], dict[str, str]]:
-    used, left_out = [], {}
-    for at in candidates:
-        useless = inferred[at].useless
-        if not useless or at in asked or (useless == "identifier" and len(candidates) == 1):
-            used.append(at)
-        else:
-            left_out[table.names[at]] = str(useless)
+    if list(reasons.values()) == ["identifier"] and len(candidates) == 1:
+        reasons = {}
+    used = [at for at in candidates if not reasons.get(at)]
+    left_out = {table.names[at]: reason for at, reason in reasons.items() if reason}
     if not used:
         raise field_error(
             "features", f"no column is left to learn from; left out: {shown(left_out)}."

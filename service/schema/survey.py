@@ -14,7 +14,7 @@ from service.cells.text import is_single_value, tidy, written
 from service.formats.column import Column
 from service.schema.conventions import DateSpelling, NumberSpelling
 
-Kind = Literal["number", "category", "text", "date", "date_dmy", "date_mdy", "time"]
+Kind = Literal["number", "category", "text", "date", "date_dmy", "date_mdy", "time", "vector"]
 
 # A column holds quantities if no more than this share of its values are something else.
 _SHARE_OF_STRAYS = 0.1
@@ -27,7 +27,7 @@ _MULTIPLES = {"k", "m", "mn", "mio", "b", "bn", "t"}
 
 @dataclass(frozen=True)
 class Survey:
-    kind: Kind | None  # None for labels, which may yet be categories or text
+    kind: Kind | None  # None for labels, which may yet be categories, text or vectors
     spelling: NumberSpelling | DateSpelling | None = None
     unit: str = ""
 
@@ -37,7 +37,7 @@ class Survey:
 
 
 def survey(column: Column, given: Kind | None, marks: Marks) -> Survey:
-    if given in ("category", "text", "time"):
+    if given in ("category", "text", "time", "vector"):
         return Survey(given)
     if given in (None, "number"):
         numbers = NumberSpelling(column)

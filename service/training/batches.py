@@ -6,10 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.metrics import average_precision_score, make_scorer
+
 import svm_engine
-from service.training.folds import Split
-from svm_engine.arrays import FloatArray, Matrix
+from svm_engine.arrays import FloatArray, IndexArray, Matrix
 from svm_engine.model import matrix_from_plain, matrix_to_plain
+
+# scikit-learn's name stands for the second class, and a name is all that other workers are sent.
+FIRST_CLASS_PRECISION = "average_precision of class 0"
+_SCORERS = {
+    FIRST_CLASS_PRECISION: make_scorer(
+        average_precision_score, response_method="decision_function", pos_label=0
+    )
+}
 
 Point = dict[str, float]
 # The mean and standard deviation over the folds, or None if the point could not be fitted.
@@ -23,7 +32,7 @@ class SearchData:
     X: Matrix
     y: Any
     weights: FloatArray | None
-    folds: list[Split]
+    folds: list[tuple[IndexArray, IndexArray]]
     scoring: str
 
     def to_plain(self) -> dict[str, Any]:
@@ -44,7 +53,7 @@ class SearchData:
         search = svm_engine.SVMSearchCV(
             getattr(svm_engine, self.estimator)(**self.parameters),
             [{name: [value] for name, value in point.items()} for point in batch],
-            scoring=self.scoring,
+            scoring=_SCORERS.get(self.scoring, self.scoring),
             cv=self.folds,
             refit=False,
         )

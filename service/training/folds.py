@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from service.training.targets import Targets
-from svm_engine.arrays import FloatArray, IndexArray
+from service.training.plan import Plan
+from svm_engine.arrays import IndexArray, RealArray
 
 N_FOLDS = 5
 FEWEST_ROWS = 10
@@ -11,19 +11,47 @@ FEWEST_ROWS = 10
 Split = tuple[IndexArray, IndexArray]
 
 
-def deal_folds(
-    targets: Targets, rows: IndexArray, weights: FloatArray | None, seed: int
-) -> list[Split]:
-    """Positions within `rows`, with each class spread evenly. Empty if there are too few."""
-    order = np.random.default_rng(seed).permutation(len(rows))
-    if weights is not None:
-        order = order[weights[rows][order] > 0]
-    if targets.classes and targets.values is not None:
-        classes = targets.values[rows][order]
+def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list[Split]:
+    """Positions within `rows`, by the plan's time and groups. Empty if there are too few."""
+    random = np.random.default_rng(plan.spec.seed)
+    order = random.permutation(len(rows))
+    if plan.weights is not None:
+        order = order[plan.weights[rows][order] > 0]
+    if plan.targets.classes and plan.targets.values is not None:
+        classes = plan.targets.values[rows][order]
         if np.count_nonzero(np.bincount(classes) > 1) < 2:
             return []
-        order = order[np.argsort(classes, kind="stable")]
+        order = order[np.argsort(classes, kind="stable")]  # which spreads each class evenly
     if len(order) < FEWEST_ROWS:
         return []
+    groups = (
+        None
+        if plan.group is None
+        else np.unique(plan.group.values[rows][order], return_inverse=True)[1]
+    )
+    if plan.time is not None and not at_random:
+        return _by_time(order, plan.time.values[rows][order], groups)
     fold_of = np.arange(len(order)) % N_FOLDS
-    return [(np.sort(order[fold_of != k]), np.sort(order[fold_of == k])) for k in range(N_FOLDS)]
+    if groups is not None:
+        turns = np.argsort(np.argsort(np.unique(groups, return_index=True)[1]))
+        fold_of = turns[groups] % N_FOLDS
+    folds = [(np.sort(order[fold_of != k]), np.sort(order[fold_of == k])) for k in range(N_FOLDS)]
+    return [(train, test) for train, test in folds if len(train) and len(test)]
+
+
+def _by_time(order: IndexArray, times: RealArray, groups: IndexArray | None) -> list[Split]:
+    """The latest fifth against all before it, then likewise the two fifths before that."""
+    if groups is not None:  # a group stays whole, at the time of its last row
+        latest = np.full(groups.max() + 1, -np.inf)
+        np.maximum.at(latest, groups, times)
+        times = np.unique(
+            np.unique(latest, return_inverse=True)[1] * len(latest) + np.arange(len(latest)),
+            return_inverse=True,
+        )[1][groups]
+    cuts = np.sort(times)[[len(times) * k // N_FOLDS for k in (4, 3, 2)]]
+    ends = zip(cuts.tolist(), [np.inf, *cuts[:-1].tolist()], strict=True)
+    folds = [
+        (np.sort(order[times < cut]), np.sort(order[(cut <= times) & (times < end)]))
+        for cut, end in ends
+    ]
+    return [(train, test) for train, test in folds if len(train) and len(test)]

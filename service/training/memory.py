@@ -7,6 +7,7 @@ from service.formats.dataset import WIDE_COLUMNS, Dataset
 from service.schema.levels import CategoryColumn, TextColumn
 from service.schema.parsing import Coded, is_missing
 from service.schema.selection import LabelledTable
+from service.schema.vectors import VectorColumn
 from service.settings import MEGABYTE, limits
 from service.training.spec import TrainingSpec
 from service.training.targets import Targets
@@ -44,6 +45,8 @@ def _encoded_cells(data: LabelledTable) -> int:
         if isinstance(column, TextColumn) and isinstance(values, Coded):
             words = np.array([str(text).count(" ") + 1 for text in values.values], np.int64)
             width, filled = width + int(words.sum()), filled + int(words[values.codes].sum())
+        elif isinstance(column, VectorColumn):
+            width, filled = width + column.length, filled + n_rows * column.length
         elif isinstance(column, CategoryColumn):
             width, filled = width + len(column.levels), filled + n_rows
         else:

@@ -1,7 +1,9 @@
 """Learning the encoding, the scaling, the settings and the model from some of the rows."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,18 @@ from service.features.encoder import Encoder
 from service.features.scaling import Scaling
 from service.formats.dataset import Dataset
 from service.models.notes import Curve, Tuning
+from service.training import automatic, decisions
+from service.training.folds import deal_folds
 from service.training.plan import Plan
 from service.training.resources import Resources
+from service.training.scaling import learn_scaling
 from service.training.trace import Trace
 from service.training.tuning import tune
-from svm_engine.arrays import IndexArray, Matrix
+from svm_engine.arrays import FloatArray, IndexArray, Matrix
+from svm_engine.auto.held_out import HeldOut, score_held_out
+from svm_engine.model import Model
 
-# Of a tuned fit's time, the search may take this share. The rest is for fitting its best point.
+# Of a fit's time, a search may take this share. The rest is for fitting its best point.
 _SEARCH_SHARE = 0.7
 
 
@@ -27,24 +34,24 @@ _SEARCH_SHARE = 0.7
 class Pipeline:
     plan: Plan
     rows: IndexArray  # those that it was learnt from
+    weights: FloatArray  # and theirs
     encoder: Encoder | None
     scaling: Scaling
     target_scaling: Scaling | None
-    estimator: Any = None
-    tuning: Tuning | None = None
-    convergence: list[Curve] | None = None
+    estimator: Any
+    model: Model  # the estimator's, with its probabilities and its line drawn
+    threshold: float | None
+    tuning: Tuning | None
+    convergence: list[Curve] | None
+
+    def encoded(self, rows: IndexArray) -> Matrix:
+        return _encode(self.plan, self.encoder, rows, self.rows)
 
     def features(self, rows: IndexArray) -> Matrix:
-        return self.scaling.apply(encode(self.plan, self.encoder, rows, self.rows))
-
-    def scaled_targets(self, rows: IndexArray) -> Any:
-        y = self.plan.targets.values
-        if y is None or self.target_scaling is None:
-            return None if y is None else y[rows]
-        return self.target_scaling.apply(y[rows, None])[:, 0]
+        return self.scaling.apply(self.encoded(rows))
 
 
-def encode(
+def _encode(
     plan: Plan, encoder: Encoder | None, rows: IndexArray, training_rows: IndexArray
 ) -> Matrix:
     data = plan.data
@@ -58,55 +65,110 @@ def encode(
 
 def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline:
     """A fit to every row is the one that gets published, so its steps are recorded."""
-    spec, y = plan.spec, plan.targets.values
-    weights = None if plan.weights is None else plan.weights[rows]
+    is_recorded = len(rows) == plan.n_rows and plan.estimator != "Perceptron"
+    rows, weights = (
+        automatic.sample_rows(plan, rows) if plan.is_auto else (rows, plan.row_weights(rows))
+    )
+    given_weights = None if plan.weights is None and not plan.is_auto else weights
     encoder = None
     if not isinstance(plan.data, Dataset):
-        encoder = Encoder.learn(plan.data.schema, [values[rows] for values in plan.data.values])
-    X = encode(plan, encoder, rows, rows)
-    if spec.kernel.type == "precomputed":
-        scaling = Scaling.identity(X.shape[1])
-    elif spec.scale == "auto" and encoder and not (is_quantity := encoder.is_quantity()).all():
-        scaling = Scaling.learn_some(X, np.flatnonzero(is_quantity), weights)
-    else:
-        scaling = Scaling.learn(X, spec.scale, weights)
-    parameters, target_scaling = dict(plan.parameters), None
-    if plan.targets.task == "regression" and y is not None:
-        method: Any = "none" if spec.scale == "none" else "standard"
-        target_scaling = Scaling.learn(y[rows, None], method, weights)
+        columns = [values[rows] for values in plan.data.values]
+        encoder = Encoder.learn(
+            plan.data.schema, columns, marks_every_gap=plan.targets.task == "novelty"
+        )
+    encoded = _encode(plan, encoder, rows, rows)
+    y, target_scaling = _targets(plan, rows, given_weights)
     unit = target_scaling.scale.item() if target_scaling else 1.0
+    estimator = _estimator(plan, unit, resources)
+
+    searching, tuning, held_out = resources.part(0, _SEARCH_SHARE), None, None
+    if plan.is_auto:
+        with _explaining_failure():
+            choice = automatic.choose(
+                plan, estimator, encoder, encoded, y, weights, rows, unit, searching
+            )
+        scaling, tuning, held_out = choice.scaling, choice.tuning, choice.held_out
+    else:
+        scaling = learn_scaling(plan, encoder, encoded, given_weights)
+    X = scaling.apply(encoded)
+    if plan.spec.tune and not plan.is_auto:
+        tuning = tune(plan, estimator, X, y, rows, unit, searching)
+    fitting = resources.part(_SEARCH_SHARE, 1) if tuning else resources
+
+    trace = Trace(plan, encoded, y, encoder, scaling, fitting.on_event) if is_recorded else None
+    options = {"observe": trace.observe} if trace else {}
+    with _explaining_failure():
+        estimator.fit(
+            X, y, given_weights, progress=lambda now: fitting.on_progress(now.fraction), **options
+        )
+        model, threshold = estimator.model_, None
+        if plan.targets.classes and (plan.is_auto or plan.spec.threshold is not None):
+            held_out = held_out or _held_out(plan, estimator, X, y, weights, rows, fitting)
+            model, threshold = decisions.calibrated(plan, estimator, held_out)
+    if plan.sets_novel_share:
+        model = decisions.with_usual_novelty(model, X, weights)
+    convergence = trace.convergence() if trace else None
+    return Pipeline(
+        plan,
+        rows,
+        weights,
+        encoder,
+        scaling,
+        target_scaling,
+        estimator,
+        model,
+        threshold,
+        tuning,
+        convergence,
+    )
+
+
+def _targets(
+    plan: Plan, rows: IndexArray, weights: FloatArray | None
+) -> tuple[Any, Scaling | None]:
+    """As the estimator takes them, and how they were scaled."""
+    if (y := plan.targets.values) is None or plan.targets.classes:
+        return None if y is None else y[rows], None
+    scaling = Scaling.learn(
+        y[rows, None], "none" if plan.spec.scale == "none" else "standard", weights
+    )
+    return scaling.apply(y[rows, None])[:, 0], scaling
+
+
+def _estimator(plan: Plan, unit: float, resources: Resources) -> Any:
+    parameters = dict(plan.parameters)
     if "epsilon" in parameters:
         parameters["epsilon"] /= unit
     if plan.estimator != "Perceptron":
         parameters |= {"n_jobs": resources.threads, "cache_size": resources.cache_size_mb}
-
-    pipeline = Pipeline(plan, rows, encoder, scaling, target_scaling)
-    estimator, tuning = getattr(svm_engine, plan.estimator)(**parameters), None
-    X, y = scaling.apply(X), pipeline.scaled_targets(rows)
-    if spec.tune:
-        tuning = tune(plan, estimator, X, y, rows, unit, resources.part(0, _SEARCH_SHARE))
-        resources = resources.part(_SEARCH_SHARE, 1)
-    if len(rows) < plan.n_rows or plan.estimator == "Perceptron":
-        _fit(estimator, X, y, weights, resources)
-        return replace(pipeline, estimator=estimator, tuning=tuning)
-    trace = Trace(plan, X, encoder, scaling, resources.on_event)
-    _fit(estimator, X, y, weights, resources, observe=trace.observe)
-    return replace(pipeline, estimator=estimator, tuning=tuning, convergence=trace.convergence())
+    return getattr(svm_engine, plan.estimator)(**parameters)
 
 
-def _fit(
-    estimator: Any, X: Matrix, y: Any, weights: Any, resources: Resources, **options: Any
-) -> None:
+def _held_out(
+    plan: Plan,
+    estimator: Any,
+    X: Matrix,
+    y: Any,
+    weights: FloatArray,
+    rows: IndexArray,
+    resources: Resources,
+) -> HeldOut:
+    """With too few rows to hold any out, they keep their own scores."""
+    classes = np.searchsorted(estimator.classes_, y)
+    folds = [(train, test) for train, test in deal_folds(plan, rows) if np.ptp(y[train])]
+    if plan.is_auto or not folds:
+        return HeldOut(estimator.model_.scores(X), classes, weights, estimator.model_.pairs)
+    return HeldOut.join(
+        score_held_out(estimator, X, classes, weights, folds, 2, lambda: resources.on_progress(1))
+    )
+
+
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("error", ConvergenceWarning)
         try:
-            estimator.fit(
-                X,
-                y,
-                weights,
-                progress=lambda report: resources.on_progress(report.fraction),
-                **options,
-            )
+            yield
         except ConvergenceWarning as warning:
             raise InvalidError(str(warning), code="not_converged") from warning
         except ValueError as error:

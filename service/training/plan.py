@@ -6,16 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from service.errors import field_error, shown
+from service.errors import field_error
 from service.formats.dataset import Dataset, stored_by_values
 from service.formats.table import Table
 from service.schema.selection import LabelledTable, Selection, select
+from service.schema.structure import Key
 from service.settings import limits
+from service.training.codes import are_unordered_codes
 from service.training.memory import check_memory
 from service.training.spec import TrainingSpec
-from service.training.targets import Targets, encode_targets
+from service.training.targets import (
+    Targets,
+    class_index,
+    encode_targets,
+    novelty_labels,
+    with_positive,
+)
 from svm_engine.arrays import FloatArray, IndexArray, to_dense
 
+# The share of rows like the training rows that a novelty model flags, unless nu is given.
+NOVEL_SHARE = 0.05
+_SUPPORT_FOR_NOVELTY = 1000
+_CHOSEN_BY_AUTO = {"C", "nu", "epsilon", "scale", "algorithm"}
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
 # Each estimator's description, and the optional settings that apply to it.
@@ -41,19 +53,83 @@ class Plan:
     # For the estimator's constructor, with epsilon still in the target's units.
     parameters: dict[str, Any]
     tunable: list[str]  # what `tune: true` searches
+    is_auto: bool  # whether the kernel and its settings are to be chosen
 
     @property
     def n_rows(self) -> int:
         return len(self.row_numbers)
+
+    @property
+    def group(self) -> Key | None:
+        return None if isinstance(self.data, Dataset) else self.data.group
+
+    @property
+    def time(self) -> Key | None:
+        return None if isinstance(self.data, Dataset) else self.data.time
+
+    @property
+    def sets_novel_share(self) -> bool:
+        is_radial = self.parameters.get("kernel") in ("rbf", "laplacian")
+        return self.targets.task == "novelty" and self.spec.nu is None and is_radial
+
+    def row_weights(self, rows: IndexArray) -> FloatArray:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
 
 
 def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     data = _prepare(spec, source)
     n_read = data.X.shape[0] if isinstance(data, Dataset) else data.n_rows_read
     rows = np.arange(n_read) if isinstance(data, Dataset) else data.rows
-    targets = encode_targets(data.y, len(rows), spec.task)
-    estimator = _choose_estimator(spec, targets)
+    weights = _row_weights(spec, n_read)
+    weights = None if weights is None else weights[rows]
+    targets = _targets(spec, data, len(rows), weights)
+    estimator, is_auto = _choose_estimator(spec, targets), _is_auto(spec, data, targets)
     check_memory(spec, data, targets)
+    parameters = _parameters(spec, estimator, targets, len(rows))
+    if is_auto or spec.threshold is not None:
+        parameters.pop("probability", None)  # they are calibrated on the plan's own folds
+    if spec.metric == "log_loss" and not is_auto:
+        raise field_error("metric", "tuning by log_loss needs the kernel auto.")
+    tunable = _check_tuning(spec, targets, _ESTIMATORS[estimator][1])
+    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable, is_auto)
+
+
+def _targets(
+    spec: TrainingSpec, data: Dataset | LabelledTable, n_rows: int, weights: FloatArray | None
+) -> Targets:
+    y, task = data.y, spec.task
+    if isinstance(data, LabelledTable) and task == "auto" and are_unordered_codes(data):
+        y, task = [int(code) for code in y or []], "classification"
+    targets = with_positive(encode_targets(y, n_rows, task), spec.positive, weights)
+    if isinstance(data, LabelledTable) and data.labels:
+        targets = replace(targets, is_novel=novelty_labels(data.labels, n_rows, spec.positive))
+    if spec.positive is not None and targets.positive is None and targets.is_novel is None:
+        raise field_error("positive", "it applies only to a target with two classes.")
+    if spec.threshold is not None and (targets.positive is None or spec.algorithm != "svm"):
+        raise field_error("threshold", "it applies only to an SVM with two classes.")
+    if spec.threshold is not None and spec.kernel.type == "precomputed":
+        raise field_error("threshold", "it does not apply to a precomputed kernel.")
+    return targets
+
+
+def _is_auto(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Targets) -> bool:
+    named = sorted(spec.model_fields_set & _CHOSEN_BY_AUTO) + ["tune"] * isinstance(spec.tune, dict)
+    if spec.kernel.type == "auto" and named:
+        raise field_error(
+            named[0], "the kernel auto chooses that itself. Name a kernel, such as rbf."
+        )
+    is_default = isinstance(data, LabelledTable) and "kernel" not in spec.model_fields_set
+    is_auto = (
+        spec.kernel.type == "auto" or (is_default and not named)
+    ) and targets.task != "novelty"
+    if spec.max_rows is not None and not is_auto:
+        raise field_error("max_rows", "it applies only to the kernel auto, with a target.")
+    return is_auto
+
+
+def _parameters(
+    spec: TrainingSpec, estimator: str, targets: Targets, n_rows: int
+) -> dict[str, Any]:
     description, applicable = _ESTIMATORS[estimator]
     given = spec.model_fields_set - ({"probability"} if not spec.probability else set())
     for name in sorted((given & _OPTIONAL) - applicable):
@@ -62,17 +138,21 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     if estimator == "NuSVR" and math.isinf(spec.C):
         raise field_error("C", "it must be finite when nu is given.")
     parameters = {name: getattr(spec, name) for name in applicable - {"kernel"}}
+    kernel = "rbf" if spec.kernel.type == "auto" else spec.kernel.type
     if "kernel" in applicable:
-        parameters |= spec.kernel.model_dump(exclude={"type"}) | {"kernel": spec.kernel.type}
-    if isinstance(spec.class_weight, dict):
-        parameters["class_weight"] = _weights_by_index(spec.class_weight, targets.classes or [])
+        parameters |= spec.kernel.model_dump(exclude={"type"}) | {"kernel": kernel}
+    if isinstance(weights := spec.class_weight, dict):
+        classes = targets.classes or []
+        parameters["class_weight"] = {
+            class_index(k, classes, "class_weight"): weights[k] for k in weights
+        }
     if targets.classes:
         parameters["random_state"] = spec.seed
-    parameters = {name: value for name, value in parameters.items() if value is not None}
-    weights = _row_weights(spec, n_read)
-    weights = None if weights is None else weights[rows]
-    tunable = _check_tuning(spec, targets, applicable)
-    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable)
+    if estimator == "OneClassSVM" and spec.nu is None:
+        # More support vectors rank rows better. The line is drawn afterwards, if it can be.
+        most = 0.5 if kernel in ("rbf", "laplacian") else NOVEL_SHARE
+        parameters["nu"] = max(NOVEL_SHARE, min(most, _SUPPORT_FOR_NOVELTY / n_rows))
+    return {name: value for name, value in parameters.items() if value is not None}
 
 
 def _prepare(spec: TrainingSpec, source: Dataset | Table) -> Dataset | LabelledTable:
@@ -107,8 +187,8 @@ def _check_tuning(spec: TrainingSpec, targets: Targets, applicable: set[str]) ->
         raise field_error("tune", "it does not apply to novelty detection or the perceptron.")
     if spec.metric and (spec.metric in ("r2", "rmse", "mae")) != (targets.task == "regression"):
         raise field_error("metric", f"{spec.metric} does not apply to {targets.task}.")
-    if spec.metric == "roc_auc" and len(targets.classes or ()) > 2:
-        raise field_error("metric", "tuning by roc_auc needs two classes.")
+    if spec.metric in ("roc_auc", "average_precision") and len(targets.classes or ()) > 2:
+        raise field_error("metric", f"tuning by {spec.metric} needs two classes.")
     # nu is open to a grid although given, since giving it is what selects the nu form.
     free = (applicable - spec.model_fields_set) | (applicable & {"nu"})
     if (
@@ -156,21 +236,3 @@ def _row_weights(spec: TrainingSpec, n_rows: int) -> FloatArray | None:
     if not any(spec.sample_weight):
         raise field_error("sample_weight", "every weight is zero.")
     return np.array(spec.sample_weight)
-
-
-def _weights_by_index(weights: dict[str, float], classes: list[Any]) -> dict[int, float]:
-    """JSON's keys are text, whatever the labels are."""
-    spellings: dict[str, int] = {}
-    for index, label in enumerate(classes):
-        spellings[str(label)] = index
-        if isinstance(label, bool):
-            spellings[str(label).lower()] = index
-        elif not isinstance(label, str):
-            spellings |= dict.fromkeys(
-                [f"{label:.15g}", f"{label:+.15g}", str(float(label))], index
-            )
-    for key in weights.keys() - spellings.keys():
-        raise field_error(
-            "class_weight", f"{shown(key)} is not among the classes {shown(classes)}."
-        )
-    return {spellings[key]: weight for key, weight in weights.items()}

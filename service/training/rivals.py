@@ -4,25 +4,38 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.utils.validation import has_fit_parameter
 
-from svm_engine.arrays import FloatArray, Matrix, RealArray, to_dense
+from service.training.metrics import Answers
+from service.training.pipeline import Pipeline
+from service.training.scaling import learn_scaling
+from svm_engine.arrays import IndexArray, Matrix, to_dense
 
 # Histogram boosting is much the faster, but needs dense rows.
 _MOST_DENSE_CELLS = 2**22
 
 
-def predict_with_rivals(
-    task: str, X: Matrix, y: RealArray, weights: FloatArray | None, new: Matrix, seed: int
-) -> dict[str, RealArray]:
-    """Each one's predictions for `new`, with scikit-learn's default settings."""
-    suffix = "Classifier" if task == "classification" else "Regressor"
+def answers_of_rivals(pipeline: Pipeline, test: IndexArray) -> dict[str, Answers]:
+    """Each one's, with scikit-learn's default settings."""
+    plan, seed, n_classes = (
+        pipeline.plan,
+        pipeline.plan.spec.seed,
+        len(pipeline.plan.targets.classes or ()),
+    )
+    assert plan.targets.values is not None
+    X, y = pipeline.encoded(pipeline.rows), plan.targets.values[pipeline.rows]
+    weights = pipeline.weights if np.ptp(pipeline.weights) else None
+    # The maps that were learnt for our kernel are no part of theirs.
+    scaling = learn_scaling(plan, pipeline.encoder, X, weights)
+    X, new = scaling.apply(X), scaling.apply(pipeline.encoded(test))
+    suffix = "Classifier" if n_classes else "Regressor"
     if X.shape[0] * X.shape[1] <= _MOST_DENSE_CELLS:
         X, new = to_dense(X), to_dense(new)
     boosting = "GradientBoosting" if hasattr(X, "indices") else "HistGradientBoosting"
     rivals: dict[str, Any] = {"ridge_regression": linear_model.Ridge()}
-    if task == "classification":
+    if n_classes:
         rivals = {"logistic_regression": linear_model.LogisticRegression(max_iter=1000)}
     rivals["nearest_neighbours"] = getattr(neighbors, f"KNeighbors{suffix}")(min(5, len(y)))
     for name, module, stem in [
@@ -33,9 +46,17 @@ def predict_with_rivals(
     ]:
         rivals[name] = getattr(module, stem + suffix)(random_state=seed)
 
-    predictions = {}
+    answers = {}
     for name, model in rivals.items():
         options = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
         with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # it is then left out
-            predictions[name] = model.fit(X, y, **options).predict(new)
-    return predictions
+            answers[name] = _answers(model.fit(X, y, **options), new, n_classes)
+    return answers
+
+
+def _answers(model: Any, X: Matrix, n_classes: int) -> Answers:
+    if not n_classes:
+        return Answers(model.predict(X))
+    chances = np.zeros((X.shape[0], n_classes))
+    chances[:, model.classes_] = model.predict_proba(X)
+    return Answers(chances.argmax(axis=1), chances, True)

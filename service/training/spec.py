@@ -3,7 +3,16 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, field_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    field_serializer,
+    model_validator,
+)
 
 from service.errors import field_error
 from service.features.scaling import Method
@@ -23,11 +32,32 @@ _NotBoolean = BeforeValidator(_refuse_booleans)
 Finite = Annotated[float, Field(allow_inf_nan=False), _NotBoolean]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), _NotBoolean]
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), _NotBoolean]
+Share = Annotated[float, Field(gt=0, lt=1), _NotBoolean]
+Goal = Annotated[
+    dict[Literal["recall", "precision"], Annotated[Positive, Field(le=1)]],
+    Field(min_length=1, max_length=1),
+]
 Gamma = Positive | Literal["scale", "auto"]
 Grid = dict[
     Literal["C", "gamma", "epsilon", "nu"], Annotated[list[NotNegative], Field(min_length=1)]
 ]
-Metric = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "r2", "rmse", "mae"]
+Metric = Literal[
+    "accuracy",
+    "balanced_accuracy",
+    "f1_macro",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "r2",
+    "rmse",
+    "mae",
+]
+
+
+class AutoKernel(BaseModel, extra="forbid"):
+    """The maps, weights, kernel and settings are chosen from the training rows."""
+
+    type: Literal["auto"]
 
 
 class LinearKernel(BaseModel, extra="forbid"):
@@ -79,10 +109,17 @@ class PrecomputedKernel(BaseModel, extra="forbid"):
 
 
 KernelSpec = Annotated[
-    LinearKernel | PolyKernel | RbfKernel | SigmoidKernel | LaplacianKernel | PrecomputedKernel,
+    AutoKernel
+    | LinearKernel
+    | PolyKernel
+    | RbfKernel
+    | SigmoidKernel
+    | LaplacianKernel
+    | PrecomputedKernel,
     Field(discriminator="type"),
 ]
 _KERNELS: dict[str, type[BaseModel]] = {
+    "auto": AutoKernel,
     "linear": LinearKernel,
     "poly": PolyKernel,
     "rbf": RbfKernel,
@@ -110,9 +147,18 @@ class TrainingSpec(Selection, ReadOptions):
     sample_weight: Annotated[list[NotNegative], Field(fail_fast=True)] | None = None
     multiclass: Literal["ovo", "ovr"] = "ovo"
     probability: bool = False
+    positive: StrictBool | StrictInt | StrictFloat | str | None = Field(
+        None, description="Of two classes, that of interest. By default, the rarer."
+    )
+    threshold: Share | Goal | None = Field(
+        None, description='The probability from which it is predicted, or such as {"recall": 0.8}.'
+    )
+    max_rows: Annotated[int, Field(ge=100), _NotBoolean] | None = Field(
+        None, description="The most rows that the kernel auto is fitted to."
+    )
     scale: Method = "auto"
     tune: Grid | bool = Field(False, description='true, or a grid such as {"C": [1, 10]}.')
-    metric: Metric | None = Field(None, description="What tuning goes by: accuracy or r2 if unset.")
+    metric: Metric | None = Field(None, description="What tuning goes by.")
     evaluate: bool = Field(True, description="Report metrics on held-out rows.")
     compare: bool = Field(False, description="Report other kinds of model on the same rows.")
     trace: bool = Field(False, description="Add the solver's steps to the job's events.")

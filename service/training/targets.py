@@ -1,6 +1,7 @@
 """Deciding the task, and encoding its targets for the engine."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from service.errors import InvalidError, field_error, shown
 from service.formats.arrays import number_problem
 from service.models.artifact import Task
-from service.schema.labels import MOST_AUTOMATIC_CLASSES
+from service.schema.labels import MOST_AUTOMATIC_CLASSES, Target
 from service.settings import limits
-from svm_engine.arrays import RealArray
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
 
 _KINDS = {str: "text", bool: "a boolean", int: "a number", float: "a number"}
 
@@ -20,6 +21,8 @@ class Targets:
     task: Task
     values: RealArray | None  # class indices, quantities, or None for novelty
     classes: list[Any] | None = None
+    positive: Any = None  # of two classes, the index of that of interest
+    is_novel: IndexArray | None = None  # for judging novelty: 1, 0, or -1 without a label
 
 
 def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
@@ -37,6 +40,9 @@ def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
         is_few = len(distinct) <= MOST_AUTOMATIC_CLASSES
         task = "classification" if is_few and all(v == int(v) for v in distinct) else "regression"
     if task == "regression":
+        if len(distinct) < 2:
+            message = f"Every row has the target {shown(y[0])}, so there is nothing to learn."
+            raise InvalidError(message, {"field": "y"}, code="constant_target")
         return Targets("regression", np.array(y, np.float64))
     if len(distinct) < 2:
         message = (
@@ -53,6 +59,45 @@ def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
     classes = sorted(distinct)
     index = {label: position for position, label in enumerate(classes)}
     return Targets("classification", np.array([index[label] for label in y]), classes)
+
+
+def class_index(label: Any, classes: list[Any], field: str) -> int:
+    """JSON's keys and a form's fields are text, whatever the labels are."""
+    spellings: dict[str, int] = {}
+    for index, known in enumerate(classes):
+        if isinstance(known, bool):
+            spellings[str(known).lower()] = index
+        elif not isinstance(known, str):
+            spellings |= dict.fromkeys(
+                [f"{known:.15g}", f"{known:+.15g}", str(float(known))], index
+            )
+    spellings |= {str(known): index for index, known in enumerate(classes)}
+    if str(label) not in spellings:
+        raise field_error(field, f"{shown(label)} is not among the classes {shown(classes)}.")
+    return spellings[str(label)]
+
+
+def with_positive(targets: Targets, positive: Any, weights: FloatArray | None) -> Targets:
+    """By default the rarer of two classes, or of equally common ones the second."""
+    if targets.classes is None or targets.values is None or len(targets.classes) != 2:
+        return targets
+    if positive is not None:
+        return replace(targets, positive=class_index(positive, targets.classes, "positive"))
+    first, second = np.bincount(targets.values, weights)
+    return replace(targets, positive=int(second <= first))
+
+
+def novelty_labels(labels: Target, n_rows: int, positive: Any) -> IndexArray | None:
+    """The class `positive` is novel, or else every class but the commonest."""
+    counts = Counter(labels.y)
+    if not 2 <= len(counts) <= MOST_AUTOMATIC_CLASSES:
+        return None
+    classes, is_novel = [label for label, _ in counts.most_common()], np.full(n_rows, -1)
+    novel = (
+        classes[1:] if positive is None else [classes[class_index(positive, classes, "positive")]]
+    )
+    is_novel[labels.rows] = [label in novel for label in labels.y]
+    return is_novel
 
 
 def _check_kinds(y: list[Any]) -> str | None:

@@ -10,7 +10,7 @@ from service.features.encoder import Encoder
 from service.features.scaling import Scaling
 from service.models.notes import Curve
 from service.training.plan import Plan
-from svm_engine.arrays import FloatArray, Matrix, to_dense
+from svm_engine.arrays import Matrix, to_dense
 from svm_engine.multiclass import class_pairs
 
 if TYPE_CHECKING:
@@ -24,33 +24,34 @@ class Trace:
         self,
         plan: Plan,
         X: Matrix,
+        y: Any,
         encoder: Encoder | None,
         scaling: Scaling,
         emit: Callable[[str, dict[str, Any]], None],
     ) -> None:
-        """X is scaled."""
+        """X is not yet scaled."""
         self._gaps: dict[int, dict[int, float]] = defaultdict(dict)
         self._emit, self._is_wanted = emit, plan.spec.trace
-        self._grid: FloatArray | None = None
+        self._grid: Matrix | None = None
         is_flat = X.shape[1] == 2 and plan.spec.kernel.type != "precomputed"
         if self._is_wanted and is_flat and plan.targets.task != "regression":
-            self._announce_plane(plan, to_dense(X), encoder, scaling)
+            self._announce_plane(plan, to_dense(X), y, encoder, scaling)
 
     def _announce_plane(
-        self, plan: Plan, X: Matrix, encoder: Encoder | None, scaling: Scaling
+        self, plan: Plan, X: Matrix, y: Any, encoder: Encoder | None, scaling: Scaling
     ) -> None:
         self._rows = np.sort(np.random.default_rng(0).permutation(len(X))[:_MOST_POINTS])
-        points, y, classes = X[self._rows], plan.targets.values, plan.targets.classes
+        points, classes = X[self._rows], plan.targets.classes
         room = 0.1 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
         corners = np.array([points.min(axis=0) - room, points.max(axis=0) + room])
         across, up = np.meshgrid(*np.linspace(corners[0], corners[1], _GRID_SIDE).T)
-        self._grid = np.column_stack([across.ravel(), up.ravel()])
+        self._grid = scaling.apply(np.column_stack([across.ravel(), up.ravel()]))
         pairs = class_pairs(len(classes), len(X), plan.spec.multiclass) if classes else None
         plane = {
             "features": encoder.feature_names() if encoder else ["0", "1"],
-            "corners": scaling.undo(corners),
+            "corners": corners,
             "side": _GRID_SIDE,
-            "points": scaling.undo(points),
+            "points": points,
             "classes": classes,
             "point_classes": None if y is None else y[self._rows],
             "pairs": pairs,

@@ -1,6 +1,7 @@
 """From a plan to an artifact and a report on it."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,88 +10,140 @@ from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.notes import Notes, TrainingSample
-from service.training.evaluation import choose_splits, evaluate
-from service.training.pipeline import Pipeline, encode, fit_pipeline
+from service.training.evaluation import choose_splits, evaluate, shortfall
+from service.training.folds import Split
+from service.training.importance import importance
+from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
 from service.training.resources import Resources
-from svm_engine.model import matrix_to_plain
+from svm_engine.model import matrix_from_plain, matrix_to_plain
 
 _SAMPLE_ROWS = 2000
 # What a fit to four fifths of the rows costs, beside one to all of them.
 _COST_OF_A_SPLIT = 0.7
-_REPORTED = {"n_rows", "kkt_gap", "objective", "metrics", "tuning", "left_out"}
+_REPORTED = {
+    "n_rows",
+    "kkt_gap",
+    "objective",
+    "metrics",
+    "tuning",
+    "left_out",
+    "importance",
+    "threshold",
+}
 
 
 def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
     data = plan.data
-    warnings = [] if isinstance(data, Dataset) else list(data.warnings)
     splits = choose_splits(plan) if plan.spec.evaluate else []
-    share = 1 / (1 + _COST_OF_A_SPLIT * len(splits))
+    share = 1 / (1 + _COST_OF_A_SPLIT * (len(splits) + bool(splits and plan.time)))
     pipeline = fit_pipeline(plan, np.arange(plan.n_rows), resources.part(0, share))
-    if pipeline.tuning and not pipeline.tuning.complete:
-        warnings.append("The search stopped early, to keep within time_limit.")
-    elif pipeline.tuning and not pipeline.tuning.best:
-        warnings.append("There are too few rows to tune on, or no candidate could be fitted.")
-
-    metrics = None
-    if splits:
-        try:
-            metrics = evaluate(plan, splits, resources.part(share, 1))
-        except InvalidError as error:
-            warnings.append(
-                f"There are no metrics, because a fit to part of the rows failed: {error}"
-            )
-    elif plan.spec.evaluate:
-        rows = "rows of each class" if plan.targets.classes else "rows"
-        warnings.append(f"There are no metrics, because there are too few {rows} to hold some out.")
+    metrics, warnings = _judge(pipeline, splits, resources.part(share, 1))
+    warnings += _about_choosing(pipeline)
 
     artifact = Artifact(
         task=plan.targets.task,
-        model=pipeline.estimator.model_,
+        model=pipeline.model,
         classes=plan.targets.classes,
         encoder=pipeline.encoder,
         scaling=pipeline.scaling,
         target_scaling=pipeline.target_scaling,
         index_base=data.index_base if isinstance(data, Dataset) else None,
-        notes=_notes(pipeline, metrics),
+        notes=_notes(pipeline, metrics, warnings),
     )
-    report = artifact.notes.model_dump(include=_REPORTED)
-    report |= {"task": artifact.task, "n_support": len(artifact.model.support)}
-    return artifact, report | {
+    if sample := artifact.notes.sample:
+        shares = importance(artifact, matrix_from_plain(sample.X), plan.spec.seed)
+        artifact = replace(artifact, notes=artifact.notes.model_copy(update={"importance": shares}))
+    return artifact, artifact.notes.model_dump(include=_REPORTED) | {
+        "task": artifact.task,
+        "n_support": len(artifact.model.support),
         "n_rows_dropped": plan.n_rows_read - plan.n_rows,
-        "warnings": warnings,
+        # Those about the file quote its cells, so the model does not keep them.
+        "warnings": warnings + ([] if isinstance(data, Dataset) else data.warnings),
     }
 
 
-def _notes(pipeline: Pipeline, metrics: dict[str, Any] | None) -> Notes:
-    plan, estimator = pipeline.plan, pipeline.estimator
-    spec, y, support = plan.spec, plan.targets.values, estimator.model_.support
+def _judge(
+    pipeline: Pipeline, splits: list[Split], resources: Resources
+) -> tuple[dict[str, Any] | None, list[str]]:
+    """The metrics, and warnings."""
+    plan = pipeline.plan
+    if not splits:
+        rows = "rows of each class" if plan.targets.classes else "rows"
+        return None, [
+            f"There are no metrics, because there are too few {rows} to hold some out."
+        ] * plan.spec.evaluate
+    try:
+        metrics = evaluate(
+            plan, splits, resources.part(0, 0.5 if plan.time else 1), with_rivals=plan.spec.compare
+        )
+        if plan.time:
+            shuffled = evaluate(
+                plan, choose_splits(plan, at_random=True), resources.part(0.5, 1), with_rivals=False
+            )
+            metrics["random_folds"] = {k: v for k, v in shuffled.items() if isinstance(v, float)}
+    except InvalidError as error:
+        return None, [f"There are no metrics, because a fit to part of the rows failed: {error}"]
+    warning = shortfall(
+        metrics, has_threshold=pipeline.threshold is not None or bool(plan.spec.class_weight)
+    )
+    return metrics, [warning] if warning else []
+
+
+def _about_choosing(pipeline: Pipeline) -> list[str]:
+    plan, tuning, warnings = pipeline.plan, pipeline.tuning, []
+    if tuning and not tuning.complete:
+        warnings.append("The search stopped early, to keep within time_limit.")
+    elif tuning and not tuning.best and plan.spec.tune:
+        warnings.append("There are too few rows to tune on, or no candidate could be fitted.")
+    n_usable = np.count_nonzero(plan.row_weights(np.arange(plan.n_rows)))
+    if len(pipeline.rows) < n_usable:
+        warnings.append(
+            f"The model was fitted to a sample of {len(pipeline.rows):,} of the {n_usable:,} rows. "
+            "Raise `max_rows` to use more, which is slower to train and to serve."
+        )
+    return warnings
+
+
+def _settings(pipeline: Pipeline) -> dict[str, Any]:
+    estimator, spec = pipeline.estimator, pipeline.plan.spec
     names = ("C", "nu", "epsilon", "tol", "multiclass", "probability")
     settings = {name: getattr(estimator, name) for name in names if hasattr(estimator, name)}
     if math.isinf(settings.get("C", 0)):
         settings["C"] = "inf"
     if "epsilon" in settings and pipeline.target_scaling:
         settings["epsilon"] *= pipeline.target_scaling.scale.item()
+    if "probability" in settings:
+        settings["probability"] = pipeline.model.sigmoids is not None
     if spec.class_weight:
         settings["class_weight"] = spec.class_weight
-    sample = None
+    return settings | {"seed": spec.seed} | ({"kernel": "auto"} if pipeline.plan.is_auto else {})
+
+
+def _notes(pipeline: Pipeline, metrics: dict[str, Any] | None, warnings: list[str]) -> Notes:
+    plan, estimator = pipeline.plan, pipeline.estimator
+    spec, targets, support = plan.spec, plan.targets, pipeline.rows[pipeline.model.support]
+    y, sample = targets.values, None
     if spec.kernel.type != "precomputed":
-        rows = np.sort(np.random.default_rng(spec.seed).permutation(plan.n_rows)[:_SAMPLE_ROWS])
-        X = matrix_to_plain(encode(plan, pipeline.encoder, rows, pipeline.rows))
+        rows = np.sort(np.random.default_rng(spec.seed).permutation(pipeline.rows)[:_SAMPLE_ROWS])
+        X = matrix_to_plain(pipeline.encoded(rows))
         sample = TrainingSample(rows=plan.row_numbers[rows], X=X, y=None if y is None else y[rows])
     is_svm = spec.algorithm == "svm"
     return Notes(
         algorithm=spec.algorithm,
-        settings=settings | {"seed": spec.seed},
-        scale=spec.scale,
+        settings=_settings(pipeline),
+        scale="learnt" if plan.is_auto else spec.scale,
         n_rows=plan.n_rows,
         left_out={} if isinstance(plan.data, Dataset) else plan.data.left_out,
         kkt_gap=estimator.kkt_gap_ if is_svm else None,
         objective=np.atleast_1d(estimator.objective_).tolist() if is_svm else None,
-        tuning=pipeline.tuning,
+        tuning=pipeline.tuning if spec.tune else None,
         convergence=pipeline.convergence,
         support_rows=plan.row_numbers[support],
         support_targets=None if y is None else y[support],
         sample=sample,
         metrics=metrics,
+        warnings=warnings,
+        positive=targets.positive,
+        threshold=pipeline.threshold,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from service.models.notes import Tuning
-from service.training.batches import Point, Score, SearchData, score_here
+from service.training.batches import FIRST_CLASS_PRECISION, Point, Score, SearchData, score_here
 from service.training.folds import deal_folds
 from service.training.plan import Plan
 from service.training.resources import Resources
@@ -39,12 +39,14 @@ class _Search:
     ) -> None:
         self.metric = plan.spec.metric or ("accuracy" if plan.targets.classes else "r2")
         self.scores: dict[tuple[tuple[str, float], ...], Score] = {}
-        self.folds = deal_folds(plan.targets, rows, plan.weights, plan.spec.seed)
+        self.folds = deal_folds(plan, rows)
         parameters = estimator.get_params() | (
             {"probability": False} if plan.targets.classes else {}
         )
         weights = None if plan.weights is None else plan.weights[rows]
         scoring = _SCORING.get(self.metric, self.metric)
+        if scoring == "average_precision" and plan.targets.positive == 0:
+            scoring = FIRST_CLASS_PRECISION
         self._data = SearchData(plan.estimator, parameters, X, y, weights, self.folds, scoring)
         self._resources, self._deadline = resources, time.monotonic() + resources.seconds
         self._seconds_per_point = 0.0

@@ -1,0 +1,135 @@
+"""The kernel `auto`: letting the engine choose maps and settings for a plan's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from service.features.encoder import Encoder
+from service.features.scaling import Scaling
+from service.models.notes import Tuning
+from service.training import metrics
+from service.training.folds import deal_folds
+from service.training.metrics import Answers
+from service.training.plan import Plan
+from service.training.resources import Resources
+from svm_engine.arrays import FloatArray, IndexArray, Matrix
+from svm_engine.auto.held_out import HeldOut
+from svm_engine.auto.rows import Rows
+from svm_engine.auto.search import THOROUGH, USUAL, Search
+
+# Kernel fits grow with the square of the rows, and a prediction with the support vectors.
+USUAL_MOST_ROWS = 40_000
+# Of a search's time, this share is for choosing. The rest is for the scores to calibrate by.
+_SHARE_FOR_CHOOSING = 0.7
+
+
+@dataclass(frozen=True)
+class Choice:
+    scaling: Scaling
+    held_out: HeldOut | None
+    tuning: Tuning
+
+
+def sample_rows(plan: Plan, rows: IndexArray) -> tuple[IndexArray, FloatArray]:
+    """At most `max_rows`, and their weights. Common classes give up rows first, and gain weight."""
+    rows = rows[plan.row_weights(rows) > 0]
+    most, weights = plan.spec.max_rows or USUAL_MOST_ROWS, plan.row_weights(rows)
+    if len(rows) <= most:
+        return rows, weights
+    y = plan.targets.values
+    classes = y[rows] if y is not None and plan.targets.classes else np.zeros(len(rows), np.int64)
+    order = np.random.default_rng(plan.spec.seed).permutation(len(rows))
+    order = order[np.argsort(classes[order], kind="stable")]
+    counts = np.bincount(classes)
+    turns = np.arange(len(rows)) - (np.cumsum(counts) - counts)[classes[order]]
+    kept = np.sort(order[np.argsort(turns, kind="stable")[:most]])
+    factors = counts[classes[kept]] / np.bincount(classes[kept])[classes[kept]]
+    return rows[kept], weights[kept] * factors / factors.mean()
+
+
+def choose(
+    plan: Plan,
+    estimator: Any,
+    encoder: Encoder | None,
+    X: Matrix,
+    y: Any,
+    weights: FloatArray,
+    rows: IndexArray,
+    unit: float,
+    resources: Resources,
+) -> Choice:
+    """Sets the estimator's parameters. X is not scaled, and `unit` is what the target was by."""
+    classes = np.unique(y if plan.targets.classes else [])
+    y = np.searchsorted(classes, y) if len(classes) else y
+    if encoder is not None:
+        columns, roles = encoder.column_of_each_feature(), encoder.roles
+    elif isinstance(X, np.ndarray):
+        columns, roles = np.arange(X.shape[1]), np.full(X.shape[1], "value")
+    else:
+        columns, roles = np.zeros(X.shape[1], np.int64), np.full(X.shape[1], "block")
+    groups = None if plan.group is None else plan.group.values[rows]
+    is_quantity = np.isin(roles, ["value", "cycle"])
+    class_weight = estimator.get_params().get("class_weight")
+    if len(classes) == 2 and class_weight is None:
+        # Equal weight for both classes ranks better. The probabilities do not inherit it.
+        class_weight = dict(
+            zip(classes.tolist(), weights.sum() / 2 / np.bincount(y, weights), strict=True)
+        )
+    if isinstance(class_weight, dict):  # the search numbers only the classes that these rows have
+        estimator.set_params(
+            class_weight={
+                at: class_weight.get(label, 1) for at, label in enumerate(classes.tolist())
+            }
+        )
+    name = plan.spec.metric or ("log_loss" if len(classes) else "rmse")
+    search = Search(
+        estimator,
+        Rows(X, y, weights, groups, len(classes), columns, is_quantity, roles == "block"),
+        deal_folds(plan, rows),
+        effort=THOROUGH if plan.spec.tune else USUAL,
+        seed=plan.spec.seed,
+        seconds=resources.seconds * _SHARE_FOR_CHOOSING,
+        loss=HeldOut.loss if plan.spec.metric is None else lambda found: _loss(found, name, plan),
+        on_progress=resources.on_progress,
+    )
+    best = search.run()
+    held_out = search.held_out(best) if len(classes) else None
+    estimator.set_params(kernel=best.kernel, **best.point)
+    if isinstance(class_weight, dict):
+        estimator.set_params(
+            class_weight={label: class_weight.get(label, 1) for label in classes.tolist()}
+        )
+
+    def entry(point: dict[str, float], loss: float) -> dict[str, float | None]:
+        score = loss if name in metrics.ERRORS else -loss
+        score = score**0.5 if name == "rmse" and plan.spec.metric is None else score
+        settings = {
+            key: value * unit if key == "epsilon" else value for key, value in point.items()
+        }
+        return {
+            **settings,
+            "score": score * unit if name in ("rmse", "mae") else score,
+            "std": None,
+        }
+
+    alike = [t for t in search.trials if t.kernel == best.kernel and t.metric is best.metric]
+    tuning = Tuning(
+        metric=name,
+        n_rows=min(len(rows), search.effort.most_rows),
+        complete=search.is_complete,
+        best=entry(best.point, best.loss) if alike else None,
+        table=[entry(trial.point, trial.loss) for trial in alike],
+    )
+    scale = 1 / best.metric.weights
+    return Choice(Scaling(np.zeros(len(scale)), scale, best.metric.maps), held_out, tuning)
+
+
+def _loss(held_out: HeldOut, metric: str, plan: Plan) -> float:
+    answers = Answers(held_out.scores[:, 0])
+    if held_out.pairs is not None:
+        chances = held_out.probabilities(held_out.sigmoids())
+        answers = Answers(chances.argmax(axis=1), chances, True)
+    found = metrics.measure(held_out.y, answers, held_out.weights, plan.targets.positive)
+    value = float(found["auc" if metric == "roc_auc" else metric] or 0)
+    return value if metric in metrics.ERRORS else -value

@@ -1,0 +1,47 @@
+"""From a fitted model's scores to its answers: probabilities, and where the line is drawn."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from service.training.plan import NOVEL_SHARE, Plan
+from service.training.ranking import Ranking
+from svm_engine.arrays import FloatArray, Matrix
+from svm_engine.auto.held_out import HeldOut
+from svm_engine.model import Model
+
+# Below this share of positives, the likelier class is nearly always the other one.
+_RARE = 0.2
+
+
+def wants_threshold(plan: Plan) -> bool:
+    spec, (y, positive) = plan.spec, (plan.targets.values, plan.targets.positive)
+    if spec.threshold is not None or not plan.is_auto or spec.class_weight or positive is None:
+        return spec.threshold is not None
+    return bool(np.average(y == positive, weights=plan.weights) < _RARE)
+
+
+def calibrated(plan: Plan, estimator: Any, held_out: HeldOut) -> tuple[Model, float | None]:
+    """The model with probabilities, and the positive class's threshold if it has one."""
+    sigmoids, positive, given = held_out.sigmoids(), plan.targets.positive, plan.spec.threshold
+    preferences = estimator.class_weight_ if plan.spec.class_weight else None
+    threshold = given if isinstance(given, float) else None
+    if positive is not None and threshold is None and wants_threshold(plan):
+        chances = held_out.probabilities(sigmoids)[:, positive]
+        ranking = Ranking.of(held_out.y == positive, chances, held_out.weights)
+        threshold = (
+            ranking.threshold(given if isinstance(given, dict) else None) if ranking else 0.5
+        )
+    if threshold is not None:
+        preferences = np.where(np.arange(2) == positive, 1 - threshold, threshold)
+    return replace(estimator.model_, sigmoids=sigmoids, preferences=preferences), threshold
+
+
+def with_usual_novelty(model: Model, X: Matrix, weights: FloatArray) -> Model:
+    """With b moved so that NOVEL_SHARE of new rows like X are novel. The kernel is radial."""
+    scores = model.scores(X)[:, 0]
+    # A new row lacks the support that a training row gives itself.
+    scores[model.support] -= model.coefficients.toarray()[0]
+    cut = np.quantile(scores, NOVEL_SHARE, weights=weights, method="inverted_cdf")
+    return replace(model, intercepts=model.intercepts - cut + 2 * model.tol)  # ties are usual

@@ -1,0 +1,51 @@
+"""How much a model's scores depend on each column."""
+
+import numpy as np
+from scipy import sparse
+
+from service.models.artifact import Artifact
+from svm_engine.arrays import Matrix
+
+_FEWEST_ROWS, _MOST_ROWS = 24, 300
+# The time that more rows may add, and that beyond which a model gets no importance at all.
+_USUAL_NANOSECONDS, _MOST_NANOSECONDS = 1e8, 2e10
+_NANOSECONDS_PER_CALL = 1e5
+
+
+def importance(artifact: Artifact, X: Matrix, seed: int) -> dict[str, float] | None:
+    """Each column's share of the squared change in scores when columns are shuffled one by one.
+
+    X has training rows, not yet scaled.
+    """
+    model, encoder, names = artifact.model, artifact.encoder, artifact.column_names
+    row_cost = model.nanoseconds_per_row + (model.n_features if isinstance(X, np.ndarray) else 0)
+    is_dear = len(names) * (_FEWEST_ROWS * row_cost + _NANOSECONDS_PER_CALL)
+    if is_dear > (_MOST_NANOSECONDS if encoder else _USUAL_NANOSECONDS):
+        return None
+    n_rows = int(np.clip(_USUAL_NANOSECONDS / (len(names) * row_cost), _FEWEST_ROWS, _MOST_ROWS))
+    random = np.random.default_rng(seed)
+    own, others = (
+        artifact.scaling.apply(X[random.integers(X.shape[0], size=n_rows)]) for _ in range(2)
+    )
+    scores = model.scores(own)
+    column_of = encoder.column_of_each_feature() if encoder else np.arange(len(names))
+    changes = np.array(
+        [
+            np.square(model.scores(_mixed(own, others, column_of == column)) - scores).mean()
+            for column in range(len(names))
+        ]
+    )
+    if not np.isfinite(changes.sum()):
+        return None
+    shares = changes / (changes.sum() or 1)
+    return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable").tolist()}
+
+
+def _mixed(own: Matrix, others: Matrix, is_swapped: np.typing.NDArray[np.bool_]) -> Matrix:
+    if isinstance(own, np.ndarray):
+        return np.where(is_swapped, others, own)
+    mixed = sparse.csr_array(
+        own.multiply(~is_swapped) + sparse.csr_array(others).multiply(is_swapped)
+    )
+    mixed.sort_indices()
+    return mixed
