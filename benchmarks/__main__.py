@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import chaos, fits, interfaces, service, serving, soak, sweep, tables
+from benchmarks import chaos, fits, interfaces, quality, service, serving, soak, sweep, tables
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
@@ -16,6 +16,10 @@ SECTIONS = {
         service.service,
         interfaces.interfaces,
         tables.tables,
+        quality.quality,
+        quality.unseen,
+        quality.text,
+        quality.flights,
         chaos.chaos,
         soak.soak,
     ]
