@@ -306,7 +306,7 @@ def flights(only):
         latency = best_time(lambda: server.predict("m", records=record))
     # LightGBM takes no dates, so it gets the moment as a number, and the weekday.
     moments = pd.to_datetime(frame.time_hour, utc=True)
-    frame = frame.assign(time_hour=moments.astype("int64"), weekday=moments.dt.weekday)
+    frame = frame.assign(time_hour=moments.astype("int64"), weekday=moments.dt.day_of_week)
     theirs = _boosted(
         "LightGBM",
         frame[:-30_000].dropna(subset="late"),

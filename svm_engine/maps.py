@@ -42,16 +42,16 @@ def _interpolate(
     X: FloatArray, features: IndexArray, knots: FloatArray, values: FloatArray
 ) -> None:
     last = knots.shape[1] - 1
-    for row in X:
+    for row in range(len(X)):
         for k, feature in enumerate(features):
-            x = row[feature]
+            x = X[row, feature]
             if x <= knots[k, 0]:
-                row[feature] = values[k, 0]
+                X[row, feature] = values[k, 0]
             elif x >= knots[k, last]:
-                row[feature] = values[k, last]
+                X[row, feature] = values[k, last]
             else:
                 left = 0
                 for at in range(1, last):  # counting is quicker than searching among so few
                     left += knots[k, at] <= x
                 share = (x - knots[k, left]) / (knots[k, left + 1] - knots[k, left])
-                row[feature] = values[k, left] + share * (values[k, left + 1] - values[k, left])
+                X[row, feature] = values[k, left] + share * (values[k, left + 1] - values[k, left])

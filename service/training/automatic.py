@@ -1,6 +1,7 @@
 """The kernel `auto`: letting the engine choose maps and settings for a plan's rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from service.training.resources import Resources
 from svm_engine.arrays import FloatArray, IndexArray, Matrix
 from svm_engine.auto.held_out import HeldOut
 from svm_engine.auto.rows import Rows
-from svm_engine.auto.search import THOROUGH, USUAL, Search
+from svm_engine.auto.search import THOROUGH, USUAL, Search, Trial
 
 # Kernel fits grow with the square of the rows, and a prediction with the support vectors.
 USUAL_MOST_ROWS = 40_000
@@ -82,7 +83,6 @@ def choose(
                 at: class_weight.get(label, 1) for at, label in enumerate(classes.tolist())
             }
         )
-    name = plan.spec.metric or ("log_loss" if len(classes) else "rmse")
     search = Search(
         estimator,
         Rows(X, y, weights, groups, len(classes), columns, is_quantity, roles == "block"),
@@ -90,7 +90,7 @@ def choose(
         effort=THOROUGH if plan.spec.tune else USUAL,
         seed=plan.spec.seed,
         seconds=resources.seconds * _SHARE_FOR_CHOOSING,
-        loss=HeldOut.loss if plan.spec.metric is None else lambda found: _loss(found, name, plan),
+        loss=HeldOut.loss if plan.spec.metric is None else partial(_loss, plan),
         on_progress=resources.on_progress,
     )
     best = search.run()
@@ -101,35 +101,39 @@ def choose(
             class_weight={label: class_weight.get(label, 1) for label in classes.tolist()}
         )
 
-    def entry(point: dict[str, float], loss: float) -> dict[str, float | None]:
-        score = loss if name in metrics.ERRORS else -loss
-        score = score**0.5 if name == "rmse" and plan.spec.metric is None else score
-        settings = {
-            key: value * unit if key == "epsilon" else value for key, value in point.items()
-        }
-        return {
-            **settings,
-            "score": score * unit if name in ("rmse", "mae") else score,
-            "std": None,
-        }
+    scale = 1 / best.metric.weights
+    return Choice(Scaling(np.zeros(len(scale)), scale, best.metric.maps), held_out, _tuning(plan, search, best, unit))
+
+
+def _tuning(plan: Plan, search: Search, best: Trial, unit: float) -> Tuning:
+    """The trials with the best one's kernel and maps, which alone share their scale."""
+    metric = plan.spec.metric or ("log_loss" if plan.targets.classes else "rmse")
+
+    def entry(trial: Trial) -> dict[str, float | None]:
+        score = _measure(plan, HeldOut.join(trial.parts), metric)
+        point = {name: v * unit if name == "epsilon" else v for name, v in trial.point.items()}
+        return {**point, "score": score * unit if metric in ("rmse", "mae") else score, "std": None}
 
     alike = [t for t in search.trials if t.kernel == best.kernel and t.metric is best.metric]
-    tuning = Tuning(
-        metric=name,
-        n_rows=min(len(rows), search.effort.most_rows),
+    is_reported = bool(alike and plan.spec.tune)
+    return Tuning(
+        metric=metric,
+        n_rows=min(len(search.rows), search.effort.most_rows),
         complete=search.is_complete,
-        best=entry(best.point, best.loss) if alike else None,
-        table=[entry(trial.point, trial.loss) for trial in alike],
+        best=entry(best) if is_reported else None,
+        table=list(map(entry, alike)) if is_reported else [],
     )
-    scale = 1 / best.metric.weights
-    return Choice(Scaling(np.zeros(len(scale)), scale, best.metric.maps), held_out, tuning)
 
 
-def _loss(held_out: HeldOut, metric: str, plan: Plan) -> float:
+def _measure(plan: Plan, held_out: HeldOut, metric: str) -> float:
     answers = Answers(held_out.scores[:, 0])
     if held_out.pairs is not None:
         chances = held_out.probabilities(held_out.sigmoids())
         answers = Answers(chances.argmax(axis=1), chances, True)
     found = metrics.measure(held_out.y, answers, held_out.weights, plan.targets.positive)
-    value = float(found["auc" if metric == "roc_auc" else metric] or 0)
+    return float(found["auc" if metric == "roc_auc" else metric] or 0)
+
+
+def _loss(plan: Plan, held_out: HeldOut) -> float:
+    value = _measure(plan, held_out, metric := str(plan.spec.metric))
     return value if metric in metrics.ERRORS else -value

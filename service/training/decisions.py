@@ -11,23 +11,13 @@ from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.auto.held_out import HeldOut
 from svm_engine.model import Model
 
-# Below this share of positives, the likelier class is nearly always the other one.
-_RARE = 0.2
-
-
-def wants_threshold(plan: Plan) -> bool:
-    spec, (y, positive) = plan.spec, (plan.targets.values, plan.targets.positive)
-    if spec.threshold is not None or not plan.is_auto or spec.class_weight or positive is None:
-        return spec.threshold is not None
-    return bool(np.average(y == positive, weights=plan.weights) < _RARE)
-
 
 def calibrated(plan: Plan, estimator: Any, held_out: HeldOut) -> tuple[Model, float | None]:
     """The model with probabilities, and the positive class's threshold if it has one."""
     sigmoids, positive, given = held_out.sigmoids(), plan.targets.positive, plan.spec.threshold
     preferences = estimator.class_weight_ if plan.spec.class_weight else None
     threshold = given if isinstance(given, float) else None
-    if positive is not None and threshold is None and wants_threshold(plan):
+    if positive is not None and threshold is None and plan.draws_threshold:
         chances = held_out.probabilities(sigmoids)[:, positive]
         ranking = Ranking.of(held_out.y == positive, chances, held_out.weights)
         threshold = (

@@ -17,8 +17,8 @@ def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list
     order = random.permutation(len(rows))
     if plan.weights is not None:
         order = order[plan.weights[rows][order] > 0]
-    if plan.targets.classes and plan.targets.values is not None:
-        classes = plan.targets.values[rows][order]
+    if (y := plan.targets.values) is not None and plan.targets.classes:
+        classes = y[rows][order]
         if np.count_nonzero(np.bincount(classes) > 1) < 2:
             return []
         order = order[np.argsort(classes, kind="stable")]  # which spreads each class evenly
@@ -33,10 +33,22 @@ def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list
         return _by_time(order, plan.time.values[rows][order], groups)
     fold_of = np.arange(len(order)) % N_FOLDS
     if groups is not None:
-        turns = np.argsort(np.argsort(np.unique(groups, return_index=True)[1]))
-        fold_of = turns[groups] % N_FOLDS
+        fold_of = _deal_groups(groups, None if y is None else y[rows][order], random)[groups]
     folds = [(np.sort(order[fold_of != k]), np.sort(order[fold_of == k])) for k in range(N_FOLDS)]
     return [(train, test) for train, test in folds if len(train) and len(test)]
+
+
+def _deal_groups(groups: IndexArray, y: RealArray | None, random: np.random.Generator) -> IndexArray:
+    """Each group's fold.
+
+    Folds get like targets. Otherwise one with high targets leaves low ones to learn from, and every
+    model looks worse than it is.
+    """
+    sizes = np.bincount(groups)
+    means = np.zeros(len(sizes)) if y is None else np.bincount(groups, y) / sizes
+    ranks = np.argsort(np.lexsort([random.random(len(sizes)), means]))
+    hands = np.tile(np.arange(N_FOLDS), (len(sizes) // N_FOLDS + 1, 1))
+    return random.permuted(hands, axis=1).ravel()[ranks]
 
 
 def _by_time(order: IndexArray, times: RealArray, groups: IndexArray | None) -> list[Split]:

@@ -102,7 +102,7 @@ def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline
             X, y, given_weights, progress=lambda now: fitting.on_progress(now.fraction), **options
         )
         model, threshold = estimator.model_, None
-        if plan.targets.classes and (plan.is_auto or plan.spec.threshold is not None):
+        if plan.targets.classes and (plan.is_auto or plan.draws_threshold):
             held_out = held_out or _held_out(plan, estimator, X, y, weights, rows, fitting)
             model, threshold = decisions.calibrated(plan, estimator, held_out)
     if plan.sets_novel_share:

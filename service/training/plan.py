@@ -27,6 +27,8 @@ from svm_engine.arrays import FloatArray, IndexArray, to_dense
 # The share of rows like the training rows that a novelty model flags, unless nu is given.
 NOVEL_SHARE = 0.05
 _SUPPORT_FOR_NOVELTY = 1000
+# Below this share of positives, the likelier class is nearly always the other one.
+_RARE = 0.2
 _CHOSEN_BY_AUTO = {"C", "nu", "epsilon", "scale", "algorithm"}
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
@@ -54,6 +56,7 @@ class Plan:
     parameters: dict[str, Any]
     tunable: list[str]  # what `tune: true` searches
     is_auto: bool  # whether the kernel and its settings are to be chosen
+    draws_threshold: bool  # whether the positive class is predicted from some probability on
 
     @property
     def n_rows(self) -> int:
@@ -86,12 +89,22 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     estimator, is_auto = _choose_estimator(spec, targets), _is_auto(spec, data, targets)
     check_memory(spec, data, targets)
     parameters = _parameters(spec, estimator, targets, len(rows))
-    if is_auto or spec.threshold is not None:
+    # Accuracy cannot choose a model for rare positives, since finding none scores well by it.
+    is_chosen = is_auto or (isinstance(data, LabelledTable) and spec.tune and not spec.metric)
+    is_rare = is_chosen and not spec.class_weight and _has_rare_positives(targets, weights)
+    draws_threshold = bool(is_rare or spec.threshold is not None)
+    if is_auto or draws_threshold:
         parameters.pop("probability", None)  # they are calibrated on the plan's own folds
     if spec.metric == "log_loss" and not is_auto:
         raise field_error("metric", "tuning by log_loss needs the kernel auto.")
     tunable = _check_tuning(spec, targets, _ESTIMATORS[estimator][1])
-    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable, is_auto)
+    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable, is_auto, draws_threshold)
+
+
+def _has_rare_positives(targets: Targets, weights: FloatArray | None) -> bool:
+    if targets.positive is None:
+        return False
+    return bool(np.average(targets.values == targets.positive, weights=weights) < _RARE)
 
 
 def _targets(

@@ -12,8 +12,8 @@ from service.training.plan import Plan
 from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.maps import FeatureMaps
 
-# For novelty, a gap counts as two standard deviations, and so does 2% of what was constant.
-_SCALE_OF_A_GAP, _SCALE_OF_A_CONSTANT = 0.5, 0.01
+# For novelty, a change of this share in what was constant counts as a standard deviation.
+_SCALE_OF_A_CONSTANT = 0.01
 
 
 def learn_scaling(
@@ -29,7 +29,7 @@ def learn_scaling(
     if encoder is None:
         return scaling
     if plan.targets.task == "novelty" and spec.scale == "auto":
-        _stress_the_unseen(scaling, encoder)
+        _stress_the_unseen(scaling, encoder, X)
     return replace(scaling, maps=_clipping(plan, encoder, X))
 
 
@@ -43,8 +43,13 @@ def _quantities(encoder: Encoder) -> list[tuple[int, str, Quantity]]:
     ]
 
 
-def _stress_the_unseen(scaling: Scaling, encoder: Encoder) -> None:
-    scaling.scale[encoder.starts[-1] :] = _SCALE_OF_A_GAP
+def _stress_the_unseen(scaling: Scaling, encoder: Encoder, X: Matrix) -> None:
+    """A gap counts as many standard deviations as make a normal value equally rare."""
+    counts, columns = np.asarray(X.sum(axis=0)).ravel(), encoder.column_of_each_feature()
+    # By Good and Turing, new levels come as often as training had levels of one row.
+    once = np.bincount(columns, (counts == 1) & (encoder.roles == "flag"))[encoder.gaps]
+    chances = np.minimum((counts[encoder.starts[-1] :] + once + 1) / X.shape[0], 0.9)
+    scaling.scale[encoder.starts[-1] :] = 1 / np.sqrt(-2 * np.log(chances))
     for at, _, feature in _quantities(encoder):
         if feature.low == feature.high:
             scaling.offset[at], scaling.scale[at] = (

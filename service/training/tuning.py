@@ -37,7 +37,8 @@ class _Search:
     def __init__(
         self, plan: Plan, estimator: Any, X: Matrix, y: Any, rows: IndexArray, resources: Resources
     ) -> None:
-        self.metric = plan.spec.metric or ("accuracy" if plan.targets.classes else "r2")
+        for_classes = "average_precision" if plan.draws_threshold else "accuracy"
+        self.metric = plan.spec.metric or (for_classes if plan.targets.classes else "r2")
         self.scores: dict[tuple[tuple[str, float], ...], Score] = {}
         self.folds = deal_folds(plan, rows)
         parameters = estimator.get_params() | (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 
 from svm_engine import calibration
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
@@ -18,6 +19,7 @@ Split = tuple[IndexArray, IndexArray]  # the rows to fit, and those to score
 _SLOPES = (1.0, 1.4, 2.0, 2.8, 4.0, 5.6, 8.0)
 # Coupling probabilities takes about classes**3 steps for each row.
 _MOST_COUPLING_STEPS = 4e7
+_SAY_OF_RANKING = 0.4
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,14 @@ class HeldOut:
 
     def loss(self) -> float:
         """Log loss or squared error, which vary more smoothly with the settings than accuracy."""
-        if self.pairs is not None:
-            return self.log_loss(self.sigmoids())
-        return float(np.average(np.square(self.scores[:, 0] - self.y), weights=self.weights))
+        if self.pairs is None:
+            return float(np.average(np.square(self.scores[:, 0] - self.y), weights=self.weights))
+        loss = self.log_loss(self.sigmoids())
+        if len(self.pairs) > 1 or np.ptp(self.y) == 0:
+            return loss
+        # Log loss alone favours narrow kernels, which rank the rows far from the boundary badly.
+        auc = roc_auc_score(self.y, self.scores[:, 0], sample_weight=self.weights)
+        return float(loss ** (1 - _SAY_OF_RANKING) * (1 - auc + 2 / len(self.y)) ** _SAY_OF_RANKING)
 
 
 def score_held_out(

@@ -61,26 +61,28 @@ def _invert(matrix: RealArray, noise: float) -> RealArray:
 @compiled
 def l1_distances(Z: RealArray) -> RealArray:
     """Z is (features, rows)."""
-    distances = np.zeros((Z.shape[1], Z.shape[1]), np.float32)
-    for i, row in enumerate(distances):
-        for feature in Z:
-            own = feature[i]
-            for j in range(len(row)):
-                row[j] += abs(feature[j] - own)
+    n_features, n_rows = Z.shape
+    distances = np.zeros((n_rows, n_rows), np.float32)
+    # Indices, because loops over views of the rows do not vectorise and are many times slower.
+    for i in range(n_rows):
+        for k in range(n_features):
+            own = Z[k, i]
+            for j in range(n_rows):
+                distances[i, j] += abs(Z[k, j] - own)
     return distances
 
 
 @compiled
 def l1_slopes(Z: RealArray, by_distance: RealArray) -> RealArray:
     """The slope by each cell of Z, given that by each of `l1_distances(Z)`."""
+    n_features, n_rows = Z.shape
     slopes, zero = np.zeros_like(Z), np.float32(0)
-    for i, row in enumerate(by_distance):
-        for k, feature in enumerate(Z):
-            own, out = feature[i], slopes[k]
-            for j in range(len(row)):
-                out[j] += (row[j] if feature[j] > own else zero) - (
-                    row[j] if feature[j] < own else zero
-                )
+    for k in range(n_features):
+        for i in range(n_rows):
+            own = Z[k, i]
+            for j in range(n_rows):
+                slope, cell = by_distance[i, j], Z[k, j]
+                slopes[k, j] += (slope if cell > own else zero) - (slope if cell < own else zero)
     return slopes + slopes
 
 

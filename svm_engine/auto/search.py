@@ -17,7 +17,8 @@ from svm_engine.auto.rows import Rows
 
 Point = dict[str, float]
 
-_FACTORS = {"gamma": 2.0, "C": 3.0, "epsilon": 2.5}
+# Factors, or their inverses. Good settings lie along a ridge where gamma * C is about constant.
+_MOVES: list[Point] = [{"gamma": 0.5, "C": 2.0}, {"C": 2.5}, {"epsilon": 2.5}]
 _MOST_STEPS_ONE_WAY = 4
 # A step must lower the loss by this share, or it would mostly follow the noise of the folds.
 _LEAST_GAIN = 0.003
@@ -128,19 +129,19 @@ class Search:
         return other if _is_within(other, best, -_WORTH_A_CHANGE_TO_RBF) else best
 
     def _first_point(self, metric: Metric) -> Point:
-        point = (
-            {"gamma": 2.0, "C": 1.0} if metric.kernel == "laplacian" else {"gamma": 1.0, "C": 3.0}
-        )
+        point = {"gamma": 2.0 if metric.kernel == "laplacian" else 1.0, "C": 3.0}
+        if self.rows.n_classes == 2 and metric.kernel == "laplacian":
+            return {"gamma": 1.0, "C": 2.0}
         if self.rows.n_classes:
-            return point | {"C": 3.0} if self.rows.n_classes > 2 else point
-        return point | {"C": 3.0, "epsilon": 0.2 * math.sqrt(min(metric.noise, 1))}
+            return point
+        return point | {"epsilon": 0.2 * math.sqrt(min(metric.noise, 1))}
 
     def _climb(self, best: Trial) -> Trial:
-        for name in [name for name in _FACTORS if name in best.point] * self.effort.n_climbs:
+        for move in [m for m in _MOVES if m.keys() <= best.point.keys()] * self.effort.n_climbs:
             start = best
-            for factor in (_FACTORS[name], 1 / _FACTORS[name]):
+            for way in (1, -1):
                 for _ in range(_MOST_STEPS_ONE_WAY):
-                    point = best.point | {name: best.point[name] * factor}
+                    point = {name: v * move.get(name, 1) ** way for name, v in best.point.items()}
                     tried = self._try(Trial(best.metric, best.kernel, point))
                     if not _is_within(tried, best, -_LEAST_GAIN):
                         break
