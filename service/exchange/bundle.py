@@ -156,6 +156,7 @@ class _Encoder(_Part):
         _require(all(at < len(classes) for at in self.gaps), "gaps")
         for column, feature in zip(self.table.columns, self.features, strict=True):
             _require(getattr(column, "length", feature.width) == feature.width, "features")
+            _require(column.kind.startswith("date") or not getattr(feature, "cycles", ()), "cycles")
         return self
 
     @property
@@ -169,12 +170,18 @@ class _Maps(_Part):
     values: _Floats
 
     def fits(self, width: int) -> bool:
+        return _are_below(self.features, width)
+
+    @model_validator(mode="after")
+    def _can_be_interpolated(self) -> Self:
         shape, n_maps = self.knots.shape, len(np.unique(self.features))
-        is_shaped = len(shape) == 2 and shape[1] > 1 and self.values.shape == shape
-        is_placed = self.features.shape == (n_maps,) == shape[:1] and _are_below(
-            self.features, width
-        )
-        return is_shaped and is_placed and bool((np.diff(self.knots) >= 0).all())
+        _require(len(shape) == 2 and shape[1] > 1 and self.values.shape == shape, "knots")
+        _require(self.features.shape == (n_maps,) == shape[:1], "features")
+        with np.errstate(over="ignore"):
+            widths, rises = np.diff(self.knots), np.diff(self.values)
+        _require(np.isfinite(widths).all() and (widths >= 0).all(), "knots")
+        _require(np.isfinite(rises).all(), "values")
+        return self
 
 
 class _Scaling(_Part):
@@ -223,6 +230,7 @@ class _Bundle(_Part):
             _require(np.array_equal(np.asarray(model.pairs), expected), "pairs")
         if model.preferences is not None:
             _require(model.preferences.shape == (len(self.classes or ()),), "preferences")
+            _require(model.sigmoids is not None and (model.preferences >= 0).all(), "preferences")
         if self.encoder:
             _require(self.encoder.width == model.n_features, "encoder")
         _require(notes.support_rows.shape == model.support.shape, "support_rows")

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from service.errors import shown
-from service.exchange.refusal import cannot_export, require_plain_numbers
+from service.exchange.libsvm_limits import check_exportable, refusal
+from service.features.scaling import Scaling
 from service.models.artifact import Artifact
 from svm_engine.arrays import FloatArray, IndexArray, to_dense
-from svm_engine.multiclass import REST, libsvm_layout
+from svm_engine.multiclass import libsvm_layout
 
 # Ours, and LIBSVM's name with the parameters that its file lists.
 KERNELS = {
@@ -16,14 +16,13 @@ KERNELS = {
     "rbf": ("rbf", ("gamma",)),
     "sigmoid": ("sigmoid", ("gamma", "coef0")),
 }
-_FORMAT = "A LIBSVM file"
 
 Header = dict[str, list[object]]
 
 
 def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
     """The model's text, and the range file's if the features are scaled."""
-    require_plain_numbers(artifact, _FORMAT)
+    check_exportable(artifact)
     model, first_index = artifact.model, 1 if artifact.index_base is None else artifact.index_base
     kernel_name, parameters = KERNELS[artifact.kernel.type]
     kind = {"classification": "c_svc", "regression": "epsilon_svr", "novelty": "one_class"}
@@ -57,13 +56,6 @@ def _describe_classes(artifact: Artifact) -> tuple[Header, FloatArray, IndexArra
     model, classes, own = artifact.model, artifact.classes or [], artifact.notes.support_targets
     assert model.pairs is not None
     assert own is not None
-    if model.pairs[0, 1] == REST:
-        raise cannot_export(_FORMAT, "it has a function for each pair of classes, not one-vs-rest")
-    for label in classes:
-        if isinstance(label, str | bool) or label != int(label) or abs(label) >= 2**31:
-            raise cannot_export(
-                _FORMAT, f"its labels are 32-bit integers, and {shown(label)} is not"
-            )
     if len(classes) == 2:  # LIBSVM lists the positive class first
         coefficients, labels, own = to_dense(model.coefficients), classes[::-1], 1 - own
     else:
@@ -77,11 +69,12 @@ def _describe_classes(artifact: Artifact) -> tuple[Header, FloatArray, IndexArra
 
 def _range_file(artifact: Artifact, first_index: int) -> str | None:
     """svm-scale maps each range to [-1, 1], and lets other values fall outside."""
-    scaling = artifact.scaling
+    width = len(artifact.column_names)  # without the marks of gaps, which no support vector has
+    scaling = Scaling(artifact.scaling.offset[:width], artifact.scaling.scale[:width])
     if scaling.is_identity:
         return None
     if first_index == 0:
-        raise cannot_export(_FORMAT, "svm-scale needs indices from 1, and these start at 0")
+        raise refusal("svm-scale needs indices from 1, and these start at 0")
     lows, highs = (
         (scaling.offset - scaling.scale).tolist(),
         (scaling.offset + scaling.scale).tolist(),

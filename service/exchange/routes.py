@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import zipfile
 from typing import IO, Any, Literal
 
@@ -12,6 +13,7 @@ from service.access.guard import needs
 from service.errors import InvalidError, field_error
 from service.exchange.libsvm_export import export_libsvm
 from service.exchange.libsvm_import import import_libsvm
+from service.exchange.libsvm_limits import differences
 from service.exchange.refusal import cannot_import
 from service.formats.compression import expanded, explaining_damage, member_names, open_archive
 from service.models.artifact import Artifact
@@ -60,6 +62,8 @@ async def export_model(
         "Content-Disposition": f'attachment; filename="{stem}{suffix}"',
         "X-Model": loaded.version.reference,
     }
+    if format == "libsvm" and (warnings := differences(loaded.artifact)):
+        headers["X-Warnings"] = json.dumps(warnings)
     return Response(content, headers=headers, media_type=media_type)
 
 
