@@ -1,5 +1,6 @@
 """Commands that train, and that look after jobs."""
 
+import math
 import re
 import sys
 from pathlib import Path
@@ -18,8 +19,40 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _text(description: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=description, show_default=False)
+def _text(description: str, *flags: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=description, metavar=metavar, show_default=False)
+
+
+_Kernel = Annotated[
+    str | None,
+    _text(
+        "auto, rbf, linear, poly, sigmoid or laplacian. A table gets auto, which learns its "
+        "kernel and settings from the rows, unless -C or --gamma is given."
+    ),
+]
+_ColumnTypes = Annotated[
+    list[str] | None,
+    _text(
+        "Read a column as number, category, text, date, date_dmy, date_mdy, time or vector. "
+        "Repeatable.",
+        "--column-type",
+        metavar="COLUMN=TYPE",
+    ),
+]
+_Group = Annotated[
+    str | None,
+    _text("A column whose rows are held out together, or false. By default, a repeating id."),
+]
+_Time = Annotated[
+    str | None,
+    _text("A column whose latest rows are held out, or false. By default, dates in order."),
+]
+_Positive = Annotated[str | None, _text("Of two classes, that of interest. By default, the rarer.")]
+_Threshold = Annotated[
+    str | None,
+    _text("When to predict that class: a probability such as 0.3, recall=0.8 or precision=0.9."),
+]
+_MaxRows = Annotated[int | None, _text("The most rows that the kernel auto is fitted to.")]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -28,14 +61,22 @@ def train(
     target: Annotated[str | None, _text("The column to predict: its name or position.")] = None,
     name: Annotated[str | None, _text("The model's name. By default, the file's.")] = None,
     task: Annotated[str | None, _text("classification, regression or novelty.")] = None,
-    kernel: Annotated[str | None, _text("rbf, linear, poly, sigmoid or laplacian.")] = None,
+    kernel: _Kernel = None,
     cost: Annotated[str | None, _text("The penalty on errors.", "-C", "--C")] = None,
     gamma: Annotated[str | None, _text("The kernel's gamma.")] = None,
     ignore: Annotated[list[str] | None, _text("A column to leave out. Repeatable.")] = None,
+    column_types: _ColumnTypes = None,
+    group: _Group = None,
+    time: _Time = None,
+    positive: _Positive = None,
+    threshold: _Threshold = None,
+    max_rows: _MaxRows = None,
     sheet: remote.Sheet = None,
     missing: remote.Missing = None,
-    tune: Annotated[bool, _text("Search for the best C and gamma.", "--tune")] = False,
-    probability: Annotated[bool, _text("Calibrate probabilities.", "--probability")] = False,
+    tune: Annotated[bool, _text("Search harder for the best settings.", "--tune")] = False,
+    probability: Annotated[
+        bool, _text("Give probabilities with a named kernel, as auto does.", "--probability")
+    ] = False,
     compare: Annotated[bool, _text("Score other kinds of model too.", "--compare")] = False,
     others: OtherFields = None,
     wait: Annotated[bool, typer.Option(help="Follow the job. Ctrl-C cancels it.")] = True,
@@ -44,11 +85,12 @@ def train(
 ) -> None:
     """Train a model on a file, and report how it does on held-out rows."""
     fields = {"target": target, "task": task, "kernel": kernel, "C": cost, "gamma": gamma}
-    reading = {"ignore": ignore, "sheet": sheet, "missing": missing}
-    flags = {"tune": tune, "probability": probability, "compare": compare}
-    given: dict[str, Any] = {
-        field: value for part in (fields, reading, flags) for field, value in part.items() if value
-    }
+    reading: dict[str, Any] = {"ignore": ignore, "column_types": _parse_types(column_types)}
+    reading |= {"sheet": sheet, "missing": missing}
+    judging = {"group": group, "time": time, "positive": positive}
+    deciding = {"threshold": _parse_threshold(threshold), "max_rows": max_rows}
+    flags = {"tune": tune or None, "probability": probability or None, "compare": compare or None}
+    given: dict[str, Any] = {**fields, **reading, **judging, **deciding, **flags}
     given |= remote.parse_fields(others, taken=("name", "data", "y"))
     with connected(url) as client:
         job = client.submit(name or _name_after(file), remote.source(file), **given)
@@ -96,6 +138,27 @@ def cancel(id: Annotated[str, typer.Argument(help="A job's id.")], url: Url = No
     """Stop a queued or running job."""
     with connected(url) as client:
         console.note(f"Job {client.cancel(id)['id']} is cancelled.")
+
+
+def _parse_types(assignments: list[str] | None) -> dict[str, str] | None:
+    """Split at the last sign, since a column's name may hold one too."""
+    parts = [assignment.rpartition("=") for assignment in assignments or []]
+    if not all(sign for _, sign, _ in parts):
+        console.fail("--column-type takes COLUMN=TYPE, such as zip=category.")
+    return {column: kind for column, _, kind in parts} or None
+
+
+def _parse_threshold(text: str | None) -> float | dict[str, float] | None:
+    if text is None:
+        return None
+    goal, _, number = text.rpartition("=")
+    try:
+        share = float(number)
+    except ValueError:
+        share = math.nan
+    if goal not in ("", "recall", "precision") or not 0 < share <= 1:
+        console.fail("--threshold takes a probability such as 0.3, recall=0.8 or precision=0.9.")
+    return {goal: share} if goal else share
 
 
 def _name_after(file: Path) -> str:

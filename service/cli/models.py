@@ -1,6 +1,7 @@
 """Commands that use, list, promote, export and import models."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,16 +40,16 @@ def predict(
             console.fail("Explanations do not fit in CSV; add --json.")
         if as_json:
             reply = client.predict_details(model, remote.source(file), outputs, **fields)
-            content, warnings = json_bytes(reply) + b"\n", reply.get("warnings", [])
+            content, notes = json_bytes(reply) + b"\n", reply.get("warnings", [])
         else:
-            content, warnings = client.predict_csv(model, remote.source(file), outputs, **fields)
+            content, notes = client.predict_csv(model, remote.source(file), outputs, **fields)
         if out:
             out.write_bytes(content)
         else:
             sys.stdout.buffer.write(content)
             sys.stdout.buffer.flush()
-    for warning in warnings:
-        console.note(f"Warning: {warning}")
+    for note in notes:
+        console.note(f"Warning: {note}")
 
 
 @app.command(rich_help_panel=PANEL)
@@ -109,13 +110,16 @@ def export(
     url: Url = None,
 ) -> None:
     """Save a model for another server or tool, and print the file's name."""
-    with connected(url) as client:
+    with connected(url) as client, warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
         name, content = client.export_model(model, format)
         path = out or Path(Path(name).name)
         with path.open("wb" if out else "xb") as file:  # it replaces only a file that was named
             file.write(content)
     if name.endswith(".libsvm.zip"):
         console.note("This is a zip archive of the model and the range file that it needs.")
+    for note in notes:
+        console.note(f"Warning: {note.message}")
     console.say(str(path))
 
 

@@ -67,7 +67,11 @@ class Client:
         self._http.close()
 
     def train(self, name: str, data: Any = None, y: Any = None, **settings: Any) -> Json:
-        """Train, wait, and return the job. `settings` are the fields of POST /train."""
+        """Train, wait, and return the job.
+
+        `settings` are the fields of POST /train, such as target="churn", group="customer",
+        time=False, positive="left", threshold={"recall": 0.8} or max_rows=100_000.
+        """
         job = self.wait(self.submit(name, data, y, **settings)["id"])
         if job["status"] != "succeeded":
             message = job["error"] or f"The job was {job['status']}."
@@ -154,8 +158,10 @@ class Client:
         return self._send("GET", _path("models", model, "plot"), params=parameters).content
 
     def export_model(self, model: str, format: str = "bundle") -> tuple[str, bytes]:
-        """A name for the file, and its content."""
+        """A name for the file, and its content. The server's warnings become Python's."""
         reply = self._send("GET", _path("models", model, "export"), params={"format": format})
+        for note in json.loads(reply.headers.get("X-Warnings", "[]")):
+            warnings.warn(note, stacklevel=2)
         return reply.headers["Content-Disposition"].split('"')[1], reply.content
 
     def import_model(

@@ -23,7 +23,9 @@ def table(tmp_path):
 
 
 def test_from_a_file_to_a_report_and_predictions(server, table):
-    report = server.cli("train", table, "--target", "label", "--tune", "--ignore", "note").stdout
+    report = server.cli(
+        "train", table, "--target", "label", "--tune", "--ignore", "note", "--kernel", "rbf"
+    ).stdout
     for phrase in ("model-2024-sales@1: classification", "id (identifier)", "Tuned", "accuracy"):
         assert phrase in report
     name, out = "model-2024-sales", table.with_name("out.csv")
@@ -41,6 +43,71 @@ def test_from_a_file_to_a_report_and_predictions(server, table):
     (job,) = json.loads(server.cli("jobs", "--limit", 1, "--json").stdout)
     assert job["id"] in server.cli("jobs").stdout
     assert server.cli("jobs", job["id"]).stdout == report
+
+
+@pytest.fixture
+def visits(tmp_path):
+    """In date order, with a repeating id. `level` alone tells the rare outcome."""
+    random = np.random.default_rng(0)
+    lines = ["patient_id,day,level,a=b,outcome"]
+    for row, level in enumerate(random.normal(size=150).round(2)):
+        cells = 100 + row % 30, np.datetime64("2024-01-01") + row, level, random.integers(3)
+        lines.append(",".join([*map(str, cells), "ill" if level > 1 else "well"]))
+    (path := tmp_path / "visits.csv").write_text("\n".join(lines))
+    return path
+
+
+def test_the_report_on_a_default_model(server, visits):
+    report = server.cli("train", visits, "--target", "outcome", "--max-rows", 100).stdout
+    model = server.get("/models/visits")
+    assert model["settings"]["kernel"] == "auto"
+    assert report.startswith("Warning: ")
+    assert "a sample of 100 of the 150 rows" in report.partition("visits@")[0]
+    assert "by time (day), by group (patient_id)" in report
+    assert f"ill, is predicted from a probability of {model['threshold']:.3g}" in report
+    lines = {line.split("  ")[0]: line for line in report.splitlines()}
+    metrics = model["metrics"]
+    for name in ("balanced_accuracy", "average_precision", "log_loss"):
+        assert f"{metrics[name]:.4g}" in lines["this model"]
+        assert f"{metrics['random_folds'][name]:.4g}" in lines["on random folds"]
+    assert f"{metrics['standard_error']['accuracy']:.4g}" in lines["standard error"]
+    assert f"{model['importance']['level']:.1%}" in lines["level"]
+    assert server.cli("models", "visits").stdout.endswith(report[report.index("The positive") :])
+
+
+def test_options_for_holding_out_and_deciding(server, visits):
+    train = "train", visits, "--name", "chosen", "--target", "outcome", "--kernel", "rbf"
+    options = (
+        "--group false --time patient_id --positive well --threshold 0.3 --column-type a=b=category"
+    )
+    server.cli(*train, *options.split())
+    model = server.get("/models/chosen")
+    assert model["metrics"]["method"] == "the latest rows by time (patient_id)"
+    assert (model["positive"], model["threshold"]) == ("well", 0.3)
+    assert "a=b=2" in model["preprocessing"]["encoded"]
+
+    options = "--group a=b --time false --threshold recall=0.5 --json"
+    job = json.loads(server.cli(*train, *options.split()).stdout)
+    assert job["metrics"]["method"].endswith("folds, by group (a=b)")
+    assert job["threshold"] > 0.5  # half of the ill are plain to see
+    assert "recall=0.8" in server.cli(*train, "--threshold", "f1=nan", status=2).stderr
+    assert "COLUMN=TYPE" in server.cli(*train, "--column-type", "vector", status=2).stderr
+
+
+def test_labels_judge_a_novelty_model(server, visits):
+    train = "train", visits, "--name", "odd", "--target", "outcome", "--task", "novelty"
+    report = server.cli(*train, "--time", "false").stdout
+    (figures,) = (line.split()[2:] for line in report.splitlines() if line.startswith("this model"))
+    metrics = server.get("/models/odd")["metrics"]
+    names = "auc", "average_precision", "novel_share", "precision", "recall"
+    assert figures == [f"{metrics[name]:.4g}" for name in names]
+
+
+def test_a_libsvm_export_says_where_it_differs(server):
+    server.train(name="clips", file=b"x,y\n0.5,0\n1.5,0\n2.5,1\n3.5,1\n", target="y", kernel="rbf")
+    assert (
+        "Warning: The service moves" in server.cli("export", "clips", "--format", "libsvm").stderr
+    )
 
 
 def test_users_text_stays_text(server, tmp_path):

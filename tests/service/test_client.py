@@ -40,7 +40,7 @@ def test_it_loads_without_the_engine_or_the_server():
 @pytest.mark.parametrize("labels", [y, np.array(["a", "é", "c"])[y], pd.Series(y > 0)], ids=len)
 def test_arrays_in_any_form(server, client, form, labels):
     expected = server.train(name="raw", X=X, y=labels.tolist(), evaluate=False)
-    job = client.train("sent", form(X), labels, evaluate=False)
+    job = client.train("sent", form(X), labels, kernel="rbf", evaluate=False)
     assert job["n_support"] == expected["n_support"]
     found = client.predict("sent", form(X))
     assert found == server.predict("raw", X=X)["predictions"]
@@ -51,10 +51,10 @@ def test_a_table_in_any_form(client, tmp_path):
     (path := tmp_path / "rows.csv").write_text(CLEAN)
     records = FRAME.astype({"joined": str}).to_dict("records")
     forms = [lambda: path, lambda: str(path), lambda: io.BytesIO(CLEAN.encode()), lambda: records]
-    client.train("sent", FRAME.drop(columns="label"), FRAME["label"])
+    client.train("sent", FRAME.drop(columns="label"), FRAME["label"], evaluate=False)
     expected = client.predict_details("sent", FRAME, ["scores"])
     for form in [*forms, lambda: FRAME]:
-        client.train("sent", form(), target="label")
+        client.train("sent", form(), target="label", evaluate=False)
         found = client.predict_details("sent", form(), ["scores"])
         assert found["predictions"] == expected["predictions"]
         assert found["scores"] == pytest.approx(expected["scores"])
@@ -62,9 +62,31 @@ def test_a_table_in_any_form(client, tmp_path):
         client.predict("sent", FRAME.assign(town="Elsewhere"))
 
 
+@pytest.mark.parametrize(
+    "form", [lambda f: f, lambda f: f.to_dict("records")], ids=["frame", "dicts"]
+)
+def test_vectors_groups_and_thresholds(client, form):
+    frame = pd.DataFrame({"flower": list(X), "bed": np.arange(150) % 9, "wild": y == 2})
+    job = client.train(
+        "sent",
+        form(frame),
+        target="wild",
+        kernel="rbf",
+        group="bed",
+        time=False,
+        positive=np.False_,
+        threshold={"recall": 0.99},
+    )
+    model = client.model("sent")
+    assert job["metrics"]["group"] == "bed"
+    assert (model["positive"], model["n_features"]) == (False, 4)
+    assert model["threshold"] < 0.5
+    assert client.predict("sent", form(frame.iloc[[0, -1]])) == [False, True]
+
+
 def test_booleans_may_come_back_as_numbers(client):
     dummies = pd.get_dummies(FRAME[["price", "town"]])
-    client.train("sent", dummies, FRAME["label"])
+    client.train("sent", dummies, FRAME["label"], kernel="rbf")
     assert client.predict("sent", dummies.to_numpy(float)) == client.predict("sent", dummies)
     assert "warnings" not in client.predict_details("sent", dummies.astype(float))
 
@@ -75,12 +97,12 @@ def test_the_types_of_pandas(client):
         band=pd.cut(FRAME["price"], 3),
         month=pd.to_datetime(FRAME["joined"]).dt.to_period("M"),
     )
-    client.train("sent", frame.drop(columns="label"), frame[["label"]])
+    client.train("sent", frame.drop(columns="label"), frame[["label"]], kernel="rbf")
     expected = client.predict_details("sent", frame, ["scores"])
     for rows in (frame.to_dict("records"), frame[client.model("sent")["features"]].to_numpy()):
         found = client.predict_details("sent", rows, ["scores"])
         assert found == expected | {"scores": pytest.approx(expected["scores"])}
-    client.train("sent", frame["note"], pd.qcut(frame["id"], 2))
+    client.train("sent", frame["note"], pd.qcut(frame["id"], 2), kernel="rbf")
     assert client.predict("sent", frame["note"])[0] in client.model("sent")["classes"]
     for mistake in ("label", frame["label"]):
         with pytest.raises(ServiceError, match="target='label'"):
@@ -90,7 +112,7 @@ def test_the_types_of_pandas(client):
 def test_a_model_without_names_says_how_it_reads_a_header(client):
     with pytest.warns(UserWarning, match="taken in order"):
         client.predict("xor", pd.DataFrame({"b": [0], "a": [1]}))
-    client.train("sent", io.BytesIO(b"a\tone two\nb\tthree and four\n" * 9), target=0)
+    client.train("sent", io.BytesIO(b"a\tone two\nb\tthree and four\n" * 9), target=0, C=1)
     with pytest.raises(ServiceError, match="set header to false"):
         client.predict("sent", io.BytesIO(b"text\none two\nthree and four\n"))
     assert client.predict("sent", io.BytesIO(b"one two\nthree and four\n")) == [
