@@ -13,11 +13,17 @@ from sklearn.utils.extmath import randomized_svd
 from service.models.artifact import Artifact
 from service.plots.canvas import COLOURS, INK, caption, colour, label, legend
 from service.plots.sample import Sample, feature_name, padded_range
-from svm_engine.arrays import FloatArray, Matrix, stored_values, to_dense
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, stored_values, to_dense
+from svm_engine.model import Model
 
 _FINEST_GRID, _COARSEST_GRID = 260, 40
 _GRID_NANOSECONDS, _GRID_CELLS = 4e8, 1e7
 _MOST_FUNCTIONS_WITH_MARGINS = 10
+
+_Entries = list[tuple[Any, str]]
+_Style = dict[str, Any]
+_SOLID: _Style = {"linestyle": "-", "linewidth": 1.3}
+_DASHED: _Style = {"linestyle": "--", "linewidth": 0.7}
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,14 @@ class _Plane:
     lift: Callable[[FloatArray], Matrix]  # from places in it to scaled rows
     names: tuple[str, str]
     note: str
+
+
+@dataclass(frozen=True)
+class _Grid:
+    across: FloatArray  # (side, side)
+    up: FloatArray
+    scores: FloatArray  # (side * side, functions)
+    winners: IndexArray  # (side, side)
 
 
 def draw_regions(axes: Axes, artifact: Artifact) -> None:
@@ -45,7 +59,7 @@ def draw_regions(axes: Axes, artifact: Artifact) -> None:
     else:
         groups, names = (model.scores(sample.scaled)[:, 0] < 0).astype(int), ["usual", "novel"]
     axes.scatter(x, y, sample.dot_size, [colour(group) for group in groups], linewidths=0)
-    entries: list[tuple[Any, str]] = [
+    entries: _Entries = [
         (Line2D([], [], marker="o", linestyle="", color=colour(index)), name)
         for index, name in enumerate(names if len(names) <= len(COLOURS) else [])
     ]
@@ -93,30 +107,49 @@ def _principal_plane(X: Matrix) -> _Plane:
     return _Plane(points, lambda at: mean + at @ directions, names, note)
 
 
-def _shade(axes: Axes, artifact: Artifact, plane: _Plane, side: int) -> list[tuple[Any, str]]:
+def _shade(axes: Axes, artifact: Artifact, plane: _Plane, side: int) -> _Entries:
     """Returns the legend's entries for the lines that were drawn."""
     model = artifact.model
     across, up = np.meshgrid(*(padded_range(values, side) for values in plane.points.T))
     scores = model.scores(plane.lift(np.column_stack([across.ravel(), up.ravel()])))
     winners = model.classes_of(scores) if artifact.classes else (scores[:, 0] < 0).astype(int)
-    winners = winners.reshape(side, side)
+    grid = _Grid(across, up, scores, winners.reshape(side, side))
     for winner in np.unique(winners).tolist():
-        region = (winners == winner).astype(float)
+        region = (grid.winners == winner).astype(float)
         axes.contourf(across, up, region, [0.5, 1.5], colors=[colour(winner)], alpha=0.14)
     if len(model.intercepts) > _MOST_FUNCTIONS_WITH_MARGINS:
         return []
-    lines: list[tuple[str, list[int], dict[str, Any]]] = [
-        ("score 0", [0], {"linestyle": "-", "linewidth": 1.3})
-    ]
+    # Probabilities and thresholds move the boundary away from a score of 0.
+    if model.sigmoids is None:
+        _draw_levels(axes, model, grid, [0], _SOLID)
+    else:
+        _draw_boundaries(axes, model, grid)
+    lines = [("score 0" if model.sigmoids is None else "boundary", _SOLID)]
     if artifact.classes and artifact.notes.algorithm == "svm":
-        lines.append(("margin", [-1, 1], {"linestyle": "--", "linewidth": 0.7}))
-    for function, values in enumerate(scores.T):
+        _draw_levels(axes, model, grid, [-1, 1], _DASHED)
+        lines.append(("margin", _DASHED))
+    return [(Line2D([], [], color=INK, **style), name) for name, style in lines]
+
+
+def _draw_boundaries(axes: Axes, model: Model, grid: _Grid) -> None:
+    """Where a class draws level with the best of the others."""
+    preferences = 1.0 if model.preferences is None else model.preferences
+    merits = model.probabilities_of(grid.scores) * preferences
+    for winner in np.unique(grid.winners)[1:].tolist():  # the others' outlines include the first's
+        lead = merits[:, winner] - np.delete(merits, winner, axis=1).max(axis=1)
+        _contour(axes, grid, np.ma.masked_array(lead.reshape(grid.winners.shape)), [0], _SOLID)
+
+
+def _draw_levels(axes: Axes, model: Model, grid: _Grid, levels: list[int], style: _Style) -> None:
+    for function, values in enumerate(grid.scores.T):
         # A pair's lines mean something only where one of its classes wins.
-        is_pair = model.pairs is not None and model.pairs[function, 1] >= 0
-        hidden = model.pairs is not None and is_pair and ~np.isin(winners, model.pairs[function])
-        field = np.ma.masked_array(values.reshape(side, side), hidden)
-        for _, levels, style in lines:
-            if crossed := [at for at in levels if field.count() and field.min() < at < field.max()]:
-                plural = {f"{name}s": value for name, value in style.items()}
-                axes.contour(across, up, field, crossed, colors=INK, **plural)
-    return [(Line2D([], [], color=INK, **style), name) for name, _, style in lines]
+        pair = None if model.pairs is None else model.pairs[function]
+        hidden = pair is not None and pair[1] >= 0 and ~np.isin(grid.winners, pair)
+        field = np.ma.masked_array(values.reshape(grid.winners.shape), hidden)
+        _contour(axes, grid, field, levels, style)
+
+
+def _contour(axes: Axes, grid: _Grid, field: Any, levels: list[int], style: _Style) -> None:
+    if crossed := [at for at in levels if field.count() and field.min() < at < field.max()]:
+        plural = {f"{name}s": value for name, value in style.items()}
+        axes.contour(grid.across, grid.up, field, crossed, colors=INK, **plural)

@@ -49,7 +49,8 @@ def draw_precision_recall(axes: Axes, artifact: Artifact) -> None:
     )
     legend(axes, entries)
     note = f"Held-out rows; the average precision is {float(metrics['average_precision']):.3f}"
-    caption(axes, f"Finding {label(metrics.get('positive', 'novel rows'))}", note)
+    sought = f"the class {label(metrics['positive'])}" if "positive" in metrics else "novel rows"
+    caption(axes, f"Finding {sought}", note)
 
 
 def draw_tuning(axes: Axes, artifact: Artifact) -> None:
@@ -60,11 +61,11 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     best: Any = tuning.best
     searched = [name for name in ("C", "gamma", "nu", "epsilon") if name in best]
     up, across = (*searched, "", "")[:2]
-    rows = sorted({point.get(up, 0) for point in table}, reverse=True)
-    columns = sorted({point.get(across, 0) for point in table})
+    rows = sorted({_setting(point, up) for point in table}, reverse=True)
+    columns = sorted({_setting(point, across) for point in table})
 
     def cell(point: dict[str, float]) -> tuple[int, int]:
-        return rows.index(point.get(up, 0)), columns.index(point.get(across, 0))
+        return rows.index(_setting(point, up)), columns.index(_setting(point, across))
 
     is_error, scores = tuning.metric in _ERRORS, np.full((len(rows), len(columns)), np.nan)
     for point in sorted(table, key=lambda point: point["score"], reverse=is_error):
@@ -74,6 +75,7 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     merits = -scores if is_error else scores
     shades = {"vmin": np.nanquantile(merits, 0.15), "vmax": np.nanmax(merits)}
     _heat_map(axes, merits, scores, "{:.3g}", row_names, column_names if across else [""], **shades)
+    axes.set_facecolor("#eceef1")  # since the worst cells are white
     row, column = cell(best)
     axes.add_patch(
         Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, color=colour(1), lw=3, clip_on=False)
@@ -82,8 +84,13 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     caption(
         axes,
         f"Cross-validated {label(tuning.metric)}",
-        "The best is framed; blank cells were not tried",
+        "The chosen settings are framed; grey cells were not tried",
     )
+
+
+def _setting(point: dict[str, float], name: str) -> float:
+    """Rounded, since a search by factors may reach one value by two paths."""
+    return float(f"{point.get(name, 0):.10g}")
 
 
 def _heat_map(

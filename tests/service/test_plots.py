@@ -31,6 +31,8 @@ MODELS = {
     "one-feature": {"X": BLOBS[:, 1:], "y": KINDS == 0, "kernel": "linear", "tune": {"C": [1, 9]}},
     "digits": dict(zip("Xy", load_digits(return_X_y=True), strict=True)),
     "table": {"file": CLEAN.encode(), "target": "label"},
+    "auto-tuned": WAVE | {"kernel": "auto", "tune": True, "evaluate": False},
+    "known-novelty": {"file": CLEAN.encode(), "target": "label", "task": "novelty"},
     "novelty": {"X": BLOBS, "task": "novelty", "nu": 0.1},
     "perceptron": MOONS | {"algorithm": "perceptron"},
     "wave": WAVE | {"nu": 0.3, "C": 10, "gamma": 2},
@@ -55,7 +57,7 @@ def test_listed_plots_are_drawn_and_others_refused(server, name):
         assert imread(io.BytesIO(picture)).std() > 0.02
         if folder := os.environ.get("SVM_SCREENSHOTS"):
             (Path(folder) / f"plot-{name}-{kind}.png").write_bytes(picture)
-    for kind in {"confusion", "tuning", "convergence"} - set(listed):
+    for kind in {"confusion", "precision_recall", "tuning", "convergence"} - set(listed):
         assert_error(server.http.get(f"/models/{model}/plot?kind={kind}"), 422, "plot needs")
 
 
@@ -84,6 +86,14 @@ def test_lines_and_rings_stand_where_the_model_puts_them(server):
     for level, path in zip([0, -1, 1], [*boundary.get_paths(), *margins.get_paths()], strict=True):
         scores = server.predict("drawn", X=path.vertices, outputs=["scores"])["scores"]
         assert scores == pytest.approx([level] * len(scores), abs=0.01)
+
+
+def test_the_boundary_stands_at_the_threshold(server):
+    axes, _ = drawn(server, draw_regions, **MOONS, threshold=0.1, positive=1, evaluate=False)
+    *_, boundary, _, _, _ = axes.collections
+    (path,) = boundary.get_paths()
+    chances = server.predict("drawn", X=path.vertices, outputs=["probabilities"])["probabilities"]
+    assert np.array(chances)[:, 1] == pytest.approx(0.1, abs=0.005)
 
 
 @pytest.mark.parametrize("fields", [{}, {"epsilon": 20}, {"nu": 0.3}], ids=str)
