@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -79,7 +80,7 @@ def test_from_a_file_with_markup_to_a_prediction(page, server, tmp_path):
     with page.expect_download() as download:
         press(page, "Bundle")
     assert download.value.suggested_filename == "marked-1.svm.zip"
-    press(page, "ONNX")
+    press(page, "LIBSVM")
     expect(page.get_by_role("alert")).to_contain_text("'__proto__' is category")
     look(page, "markup")
     wait_until(lambda: all(d["n_rows"] != 40 for d in server.get("/datasets")["datasets"]))
@@ -90,7 +91,8 @@ def test_the_boundary_moves_as_the_solver_converges(page, server):
     look(page, "start")
     press(page, "Two moons")
     page.get_by_label("Model name").fill("two-moons")
-    page.get_by_label("Search for").check()
+    page.get_by_label("Kernel").select_option("rbf")
+    page.get_by_label("Search harder").check()
     page.get_by_label("Give probabilities").check()
     press(page, "Train")
     expect(page.get_by_role("heading", name="two-moons@1")).to_be_visible()
@@ -102,9 +104,79 @@ def test_the_boundary_moves_as_the_solver_converges(page, server):
     press(page, "Predict")
     expect(page.get_by_role("heading", name="Probabilities")).to_be_visible()
     look(page, "solver")
-    for name in ("Fit", "Confusion", "Search", "Convergence"):
+    for name in ("Fit", "Confusion", "Precision and recall", "Search", "Convergence"):
         press(page, name)
         expect(page.get_by_alt_text(f"{name} plot")).to_have_js_property("naturalWidth", 1080)
+
+
+def visits(folder):
+    """In date order, with a repeating id and a vector, whose first number tells the rare class."""
+    lines = [f"patient_id,day,{MARKUP},outcome"]
+    for row, scan in enumerate(np.random.default_rng(0).normal(size=(120, 2)).round(2)):
+        day, outcome = np.datetime64("2024-01-01") + row, "ill" if scan[0] > 1 else "well"
+        lines.append(f"{100 + row % 30},{day},{scan},{outcome}")
+    (file := folder / "visits.csv").write_text("\n".join(lines))
+    return file
+
+
+def train(page):
+    """Returns the request's fields."""
+    with page.expect_request("**/train") as sent:
+        press(page, "Train")
+    return sent.value.post_data_json
+
+
+def test_a_table_gets_the_default_model_and_its_report(page, server, tmp_path):
+    page.goto(server.url)
+    page.get_by_label("Drop a file").set_input_files(visits(tmp_path))
+    expect(page.get_by_label("How to read patient_id")).to_have_value("group")
+    expect(page.get_by_label(f"How to read {MARKUP}")).to_have_value("vector")
+    expect(page.get_by_label("Threshold")).to_be_hidden()
+    page.get_by_label("Model name").fill("by-default")
+    page.get_by_label("Kernel").select_option("rbf")
+    page.get_by_label("Give probabilities").check()
+    page.get_by_label("Kernel").select_option("auto")
+    assert not train(page).keys() & {"kernel", "probability", "tune", "group", "time", "threshold"}
+
+    expect(page.get_by_text("chosen automatically")).to_be_visible()
+    expect(page.get_by_text("by time (day), by group (patient_id)")).to_be_visible()
+    expect(page.locator(".bars span").first).to_have_text(MARKUP)
+    metrics = server.get("/models/by-default")["metrics"]
+    losses = page.get_by_role("row", name="Log loss").get_by_role("cell").all_inner_texts()[1:]
+    expected = [
+        part["log_loss"] for part in (metrics, metrics["random_folds"], metrics["baseline"])
+    ]
+    assert list(map(float, losses)) == pytest.approx(expected, rel=1e-3)
+    for typed, answer in [("2, 0", "ill"), ("[-1 0]", "well")]:
+        page.get_by_label(MARKUP).fill(typed)
+        press(page, "Predict")
+        expect(page.locator(".answer strong")).to_have_text(answer)
+    assert page.locator("main img:not(.plot)").count() == 0
+    look(page, "default-model")
+
+
+def test_groups_time_and_a_threshold_can_be_chosen(page, server, tmp_path):
+    page.goto(server.url)
+    page.get_by_label("Drop a file").set_input_files(visits(tmp_path))
+    page.get_by_label("Model name").fill("by-choice")
+    page.get_by_label("Kernel").select_option("linear")
+    page.get_by_text("Groups, time and rare classes").click()
+    page.get_by_label("Keep rows together").select_option(label="patient_id")
+    page.get_by_label("Test on the latest").select_option(label="no column")
+    page.get_by_label("Class of interest").fill("well")
+    page.get_by_label("Threshold").select_option("precision")
+    page.get_by_label("from 0 to 1").fill("0.95")
+    look(page, "options")
+    chosen = {"group": "patient_id", "time": False, "positive": "well"}
+    assert train(page).items() >= (chosen | {"threshold": {"precision": 0.95}}).items()
+    expect(page.get_by_text("The threshold for “well” is")).to_be_visible()
+
+
+def test_a_models_warnings_stay_on_its_page(page, server):
+    job = server.train(**noise("warned", 200))
+    assert job["warnings"]
+    page.goto(f"{server.url}/#/models/warned")
+    expect(page.locator(".warning")).to_have_text(job["warnings"])
 
 
 def test_a_long_job_shows_its_progress_and_can_be_cancelled(page, server):

@@ -28,6 +28,17 @@ export function table(headings, rows) {
   return el("div.scroll", el("table", el("thead", head), el("tbody", body)));
 }
 
+// Each entry is [name, value].
+export function bars(entries, spell) {
+  const largest = Math.max(...entries.map(([, value]) => Math.abs(value)));
+  const lines = entries.map(([name, value]) => {
+    const bar = el(value < 0 ? "i.against" : "i");
+    bar.style.width = `${(100 * Math.abs(value)) / (largest || 1)}%`;
+    return [el("span", name), el("span", bar), el("b", spell(value))];
+  });
+  return el("div.bars", lines);
+}
+
 // Each option is [value, text].
 export function select(options, properties = {}) {
   return el("select", properties, options.map(([value, text]) => el("option", { value }, text)));

@@ -2,7 +2,7 @@
 
 import { call, events } from "./api.js";
 import { boundaryPlayer } from "./boundary.js";
-import { button, count, el, figure, fill, problemBox, title, warnings } from "./dom.js";
+import { button, count, el, figure, fill, problemBox, title } from "./dom.js";
 import { showModel } from "./model.js";
 
 const isOver = (job) => !["queued", "running"].includes(job.status);
@@ -43,7 +43,7 @@ export async function showJob(view, id, signal) {
       if (ended?.status !== "succeeded") return;
       const leftOut = Object.entries(ended.left_out).map(([name, why]) => `${name} (${why})`);
       const notes = [...ended.warnings, ...(leftOut.length ? [`Left out: ${leftOut.join(", ")}.`] : [])];
-      await showModel(view, ended.model, signal, { notes: warnings(notes), live: player?.element });
+      await showModel(view, ended.model, signal, { notes, live: player?.element });
       view.querySelector("h1").focus();
     })
     .catch((error) => (problem.textContent = error.message));

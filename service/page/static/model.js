@@ -1,11 +1,18 @@
 // The list of models, and one model's report, plots and versions.
 
 import { call, request } from "./api.js";
-import { button, card, count, el, figure, fill, percent } from "./dom.js";
-import { problemBox, table, title } from "./dom.js";
+import { button, card, count, el, figure, fill } from "./dom.js";
+import { problemBox, table, title, warnings } from "./dom.js";
 import { predictionForm } from "./prediction.js";
+import { details, figures, importance } from "./report.js";
 
-const PLOTS = { decision: "Fit", confusion: "Confusion", tuning: "Search", convergence: "Convergence" };
+const PLOTS = {
+  decision: "Fit",
+  confusion: "Confusion",
+  precision_recall: "Precision and recall",
+  tuning: "Search",
+  convergence: "Convergence",
+};
 const FORMATS = { bundle: "Bundle", libsvm: "LIBSVM", onnx: "ONNX" };
 
 const referenceOf = ({ name, version }) => `${name}@${version}`;
@@ -27,7 +34,8 @@ export async function showModels(view) {
   fill(view, title("Models"), el("section.card.last-column-optional", total ? list : none, more));
 }
 
-// `live` is the solver's replay, if the model has just been trained.
+// If the model has just been trained, `notes` are the job's warnings, which include the model's,
+// and `live` is the solver's replay.
 export async function showModel(view, reference, signal, { notes, live } = {}) {
   const model = await call(`models/${reference}`, { signal });
   const [release, versions, problem] = [el("div.actions"), el("div.stack"), problemBox()];
@@ -53,13 +61,14 @@ export async function showModel(view, reference, signal, { notes, live } = {}) {
     view,
     el("div.heading", el("div", title(referenceOf(model)), el("p.quiet", summary(model))), release),
     problem,
-    notes,
-    el("div.figures", figures(model)),
+    warnings(notes ?? model.warnings),
+    figures(model),
     el(
       "div.split",
       el("div.stack", plots(model, live, signal), details(model.metrics ?? {})),
       el(
         "div.stack",
+        importance(model),
         card("Try a prediction", predictionForm(model)),
         card("Versions", versions),
         exports(model),
@@ -73,24 +82,8 @@ function summary({ task, kernel, settings, tuning }) {
   const { C, nu, epsilon } = settings;
   const given = Object.entries({ C, nu, epsilon, ...parameters }).filter(([, value]) => value != null);
   const texts = given.map(([name, value]) => `${name} ${figure(value)}`);
-  return [task, `${type} kernel`, ...texts, ...(tuning?.best ? ["tuned"] : [])].join(" · ");
-}
-
-function figures(model) {
-  const { accuracy, auc, r2, rmse, novel_share, baseline, n_held_out } = model.metrics ?? {};
-  const heldOut = n_held_out && `on ${count(n_held_out)} held-out rows`;
-  const tiles = [
-    accuracy != null && ["Accuracy", percent(accuracy), `a trivial guess gets ${percent(baseline.accuracy)}`],
-    auc != null && ["AUC", auc.toFixed(3), heldOut],
-    r2 != null && ["R²", r2.toFixed(3), heldOut],
-    rmse != null && ["RMSE", figure(rmse), `a trivial guess gets ${figure(baseline.rmse)}`],
-    novel_share != null && ["Found unusual", percent(novel_share), heldOut],
-    ["Support vectors", count(model.n_support), model.n_rows && `of ${count(model.n_rows)} rows`],
-    ["Features", count(model.n_features), `from ${count(model.features.length)} of the columns`],
-  ];
-  return tiles
-    .filter(Boolean)
-    .map(([name, value, note]) => el("div.card", el("span.quiet", name), el("strong", value), el("small.quiet", note)));
+  const chosen = settings.kernel === "auto" ? ", chosen automatically" : "";
+  return [task, `${type} kernel${chosen}`, ...texts, ...(tuning?.best ? ["tuned"] : [])].join(" · ");
 }
 
 function plots(model, live, signal) {
@@ -116,30 +109,17 @@ function plots(model, live, signal) {
   return tabs.length > 0 && el("section.card", chooser, problem, stage);
 }
 
-function details({ per_class, comparison, ...metrics }) {
-  const byClass = per_class?.map((row) => [
-    String(row.class),
-    ...[row.precision, row.recall, row.f1].map((value) => value.toFixed(3)),
-    count(row.n_rows),
-  ]);
-  const names = Object.keys(metrics.baseline ?? {});
-  const entrants = Object.entries({ "this model": metrics, ...comparison });
-  const scores = entrants.map(([who, values]) => [who.replaceAll("_", " "), ...names.map((name) => figure(values[name]))]);
-  return [
-    byClass && card("By class", table(["Class", "Precision", "Recall", "F1", "Rows"], byClass)),
-    comparison && card("Beside other models", table(["Model", ...names], scores)),
-  ];
-}
-
 function exports(model) {
-  const problem = problemBox();
+  const [problem, notes] = [problemBox(), el("div.stack")];
   async function save(format) {
+    fill(notes);
     const reply = await request(`models/${referenceOf(model)}/export?format=${format}`);
+    fill(notes, warnings(JSON.parse(reply.headers.get("X-Warnings"))));
     const download = reply.headers.get("Content-Disposition").split('"')[1];
     const href = URL.createObjectURL(await reply.blob());
     el("a", { href, download }).click();
     URL.revokeObjectURL(href);
   }
   const buttons = Object.entries(FORMATS).map(([format, name]) => button(name, problem, () => save(format)));
-  return card("Export", el("div.actions", buttons), problem);
+  return card("Export", el("div.actions", buttons), problem, notes);
 }

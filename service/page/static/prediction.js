@@ -1,10 +1,13 @@
 // A form made from a model's columns, and the answer with its reasons.
 
 import { call } from "./api.js";
-import { el, figure, fill, form, percent, select, warnings } from "./dom.js";
+import { bars, el, figure, fill, form, percent, select, warnings } from "./dom.js";
+import { thresholdNote } from "./report.js";
 
 const MOST_FIELDS = 100;
 const MOST_BARS = 5;
+// A comma or a tab, unless it is inside a vector's brackets.
+const BETWEEN_VALUES = /\s*[,\t]\s*(?![^[]*\])/;
 
 export function predictionForm(model) {
   const { columns } = model.preprocessing;
@@ -14,10 +17,8 @@ export function predictionForm(model) {
 
   async function predict() {
     fill(answer);
-    const texts = inputs?.map((input) => input.value) ?? pasted.value.trim().split(/\s*[,\t]\s*/);
-    // Numbers go as numbers: as text, 1.234 is thousands to a model that learnt decimal commas.
-    const isNumber = (text, at) => (!columns || columns[at]?.kind === "number") && text !== "" && !isNaN(text);
-    const row = texts.map((text, at) => (isNumber(text, at) ? Number(text) : text));
+    const texts = inputs?.map((input) => input.value) ?? pasted.value.trim().split(BETWEEN_VALUES);
+    const row = texts.map((text, at) => cell(text, columns?.[at]));
     const outputs = model.has_probabilities ? ["probabilities"] : [];
     const json = { model: `${model.name}@${model.version}`, X: [row], outputs };
     const reply = await call("predict", { json: { ...json, outputs: [...outputs, "explanations"] } }).catch(
@@ -34,11 +35,20 @@ export function predictionForm(model) {
   return [form("Predict", predict, fields), answer];
 }
 
+function cell(text, column) {
+  if (column?.kind === "vector") return text.trim().replace(/^[^[{].*/s, "[$&]");
+  // Numbers go as numbers: as text, 1.234 is thousands to a model that learnt decimal commas.
+  const isNumber = (!column || column.kind === "number") && text !== "" && !isNaN(text);
+  return isNumber ? Number(text) : text;
+}
+
 function control(column) {
   if (column?.kind === "category") {
     return select([...column.levels.filter(Boolean).map((level) => [level, level]), ["", "(missing)"]]);
   }
   if (column?.kind === "text") return el("textarea");
+  if (column?.kind === "vector") return el("textarea", { placeholder: `${column.length} numbers` });
+  if (column?.cycles?.includes("day")) return el("input", { type: "datetime-local" });
   if (column?.kind.startsWith("date")) return el("input", { type: "date" });
   if (column?.kind === "time") return el("input", { placeholder: "13:08" });
   return el("input", { type: "number", step: "any", value: Number((column?.fill ?? 0).toPrecision(10)) });
@@ -51,7 +61,8 @@ function describe(model, reply) {
   return [
     el("p.answer", el("span.quiet", "Prediction"), el("strong", words[model.task] ?? figure(prediction))),
     warnings(reply.warnings),
-    chances && bars("Probabilities", chances.sort((a, b) => b[1] - a[1]), percent),
+    chances && titledBars("Probabilities", chances.sort((a, b) => b[1] - a[1]), percent),
+    model.threshold != null && el("p.quiet", thresholdNote(model)),
     reply.explanations && reasons(model, prediction, [reply.explanations[0]].flat()),
   ];
 }
@@ -71,18 +82,10 @@ function reasons(model, prediction, explanations) {
   const columns = Object.entries(closest.columns ?? {}).map(([name, share]) => [name, sign * share]);
   columns.sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
   return [
-    columns.length > 0 && bars("Columns that count most", columns, signed),
-    bars("Training rows that push most", rows, signed),
+    columns.length > 0 && titledBars("Columns that count most", columns, signed),
+    titledBars("Training rows that push most", rows, signed),
     model.classes && el("p.quiet", `Dark bars push towards ${prediction}, and light ones towards ${rival}.`),
   ];
 }
 
-function bars(heading, entries, spell) {
-  const largest = Math.max(...entries.map(([, value]) => Math.abs(value)));
-  const lines = entries.slice(0, MOST_BARS).map(([name, value]) => {
-    const bar = el(value < 0 ? "i.against" : "i");
-    bar.style.width = `${(100 * Math.abs(value)) / (largest || 1)}%`;
-    return [el("span", name), el("span", bar), el("b", spell(value))];
-  });
-  return [el("h3", heading), el("div.bars", lines)];
-}
+const titledBars = (heading, entries, spell) => [el("h3", heading), bars(entries.slice(0, MOST_BARS), spell)];

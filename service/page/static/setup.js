@@ -3,6 +3,7 @@
 import { call, request } from "./api.js";
 import { attempt, button, card, count, el, fill, form } from "./dom.js";
 import { problemBox, select, table, title, warnings } from "./dom.js";
+import { moreOptions } from "./options.js";
 
 const SAMPLES = [
   ["moons.csv", "Two moons", "Two features, so you can watch the boundary form"],
@@ -17,9 +18,12 @@ const TYPES = [
   ["date_dmy", "date, day first"],
   ["date_mdy", "date, month first"],
   ["time", "time of day"],
+  ["vector", "vector"],
 ];
+// An identifier that repeats. It is inferred, and chosen under the options rather than as a type.
+const GROUP = ["group", "group of rows"];
 const TASKS = ["auto", "classification", "regression"];
-const KERNELS = ["rbf", "linear", "poly", "sigmoid", "laplacian"];
+const KERNELS = ["auto", "rbf", "linear", "poly", "sigmoid", "laplacian"];
 const MOST_COLUMNS_SHOWN = 300;
 
 export function showSetup(view, signal) {
@@ -79,7 +83,9 @@ function showColumns(view, fileName, dataset) {
   const types = new Map(columns.slice(0, MOST_COLUMNS_SHOWN).map((c) => [c, typeSelect(c)]));
   const names = columns.map(({ name }, position) => [position, name]);
   const target = select([...names, ["", "nothing: find unusual rows"]], { selectedIndex: names.length - 1 });
-  const controls = settingControls(fileName);
+  const usualKernel = columns.length ? "auto" : "rbf";
+  const [controls, options] = [settingControls(fileName, usualKernel), moreOptions(columns)];
+  const probability = el("label.tick", controls.probability, "Give probabilities, for classes");
   const targetColumn = () => (target.value === "" ? null : columns[target.value]);
 
   const rows = [...types].map(([column, type]) => [
@@ -88,18 +94,24 @@ function showColumns(view, fileName, dataset) {
     count(column.missing),
     el("span.quiet", column.examples.join(", ")),
   ]);
-  target.onchange = () => {
+  function update() {
     for (const [column, type] of types) {
       type.hidden = column === targetColumn();
       type.nextSibling.hidden = !type.hidden;
     }
-  };
+    probability.hidden = controls.kernel.value === "auto"; // which always gives them
+    options.follow(targetColumn(), columns.length && !targetColumn() ? "novelty" : controls.task.value);
+  }
+  target.onchange = controls.task.onchange = controls.kernel.onchange = update;
 
+  // Naming a setting turns the automatic choice off, so only those that were changed are sent.
   async function train() {
-    const json = { dataset: dataset.id, trace: true };
-    for (const [field, control] of Object.entries(controls)) {
-      json[field] = control.type === "checkbox" ? control.checked : control.value;
-    }
+    const { name, task, kernel, tune, compare } = controls;
+    const json = { dataset: dataset.id, trace: true, name: name.value, task: task.value, ...options.fields() };
+    if (kernel.value !== usualKernel) json.kernel = kernel.value;
+    if (controls.probability.checked && !probability.hidden) json.probability = true;
+    if (tune.checked) json.tune = true;
+    if (compare.checked) json.compare = true;
     if (columns.length) Object.assign(json, selection(types, targetColumn()));
     location.hash = `#/jobs/${(await call("train", { json })).id}`;
   }
@@ -128,32 +140,34 @@ function showColumns(view, fileName, dataset) {
           columns.length > 0 && el("label", "Column to predict", target),
           el("label", "Model name", controls.name),
           el("div.fields", el("label", "Task", controls.task), el("label", "Kernel", controls.kernel)),
-          el("label.tick", controls.tune, "Search for the best settings"),
-          el("label.tick", controls.probability, "Give probabilities, for classes"),
+          el("label.tick", controls.tune, "Search harder for the best settings"),
+          probability,
           el("label.tick", controls.compare, "Compare with other kinds of model"),
+          options.element,
         ),
       ),
     ),
   );
-  target.onchange();
+  update();
   view.querySelector("h1").focus();
 }
 
-const isUsed = (column) => TYPES.some(([type]) => type === column.type);
+const isUsed = (column) => [...TYPES, GROUP].some(([type]) => type === column.type);
 
 function typeSelect(column) {
   const leaveOut = ["", isUsed(column) ? "leave out" : `leave out (${column.type})`];
   const value = isUsed(column) ? column.type : "";
-  return select([...TYPES, leaveOut], { value, ariaLabel: `How to read ${column.name}` });
+  const group = column.type === "group" ? [GROUP] : [];
+  return select([...TYPES, ...group, leaveOut], { value, ariaLabel: `How to read ${column.name}` });
 }
 
-function settingControls(fileName) {
+function settingControls(fileName, usualKernel) {
   const stem = fileName.split(".")[0].replace(/[^\w-]+/g, "-").replace(/^[^a-z]+/i, "");
   const tick = () => el("input", { type: "checkbox" });
   return {
     name: el("input", { value: stem.slice(0, 64) || "model", required: true }),
     task: select(TASKS.map((task) => [task, task])),
-    kernel: select(KERNELS.map((kernel) => [kernel, kernel])),
+    kernel: select(KERNELS.map((kernel) => [kernel, kernel]), { value: usualKernel }),
     tune: tick(),
     probability: tick(),
     compare: tick(),
