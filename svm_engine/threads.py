@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import joblib
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -135,6 +135,8 @@ class _BlasLimit:
 
                 self._controller = self._controller or ThreadpoolController()
                 self._limit = self._controller.limit(limits=1, user_api="blas")
+                # Or threadpoolctl would ignore every other thread for as long as this one lives.
+                OpenBLASController.clear_controlling_thread()
             self._holders += 1
         try:
             yield
@@ -143,6 +145,7 @@ class _BlasLimit:
                 self._holders -= 1
                 if self._holders == 0:
                     self._limit.restore_original_limits()
+                    OpenBLASController.clear_controlling_thread()
 
 
 single_threaded_blas = _BlasLimit()

@@ -55,7 +55,7 @@ def _print_results(facts: dict[str, Any]) -> None:
 
 
 def _print_decision(facts: dict[str, Any]) -> None:
-    positive = facts.get("positive", (facts["metrics"] or {}).get("positive"))
+    positive = facts.get("positive")
     if (threshold := facts["threshold"]) is not None:
         named = "The positive class" if positive is None else f"The positive class, {positive},"
         say(f"{named} is predicted from a probability of {threshold:.3g} (the threshold).")

@@ -45,6 +45,7 @@ class Job(BaseModel):
     metrics: dict[str, Any] | None = None
     tuning: dict[str, Any] | None = None
     importance: dict[str, float] | None = Field(None, description="Each column's share, of 1.")
+    positive: Any = None
     threshold: float | None = None
     warnings: list[str] = []
     error: str | None = None

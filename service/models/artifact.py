@@ -78,6 +78,11 @@ class Artifact:
         assert isinstance(self.model.kernel, Kernel)  # the service takes no kernel functions
         return self.model.kernel
 
+    @property
+    def positive_class(self) -> Any:
+        at = self.notes.positive
+        return None if at is None or not self.classes else self.classes[at]
+
     @cached_property
     def column_names(self) -> list[str]:
         """Of the table's columns, or else each feature's index."""

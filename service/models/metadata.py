@@ -161,9 +161,7 @@ def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:
         metrics=notes.metrics,
         tuning=notes.tuning,
         importance=notes.importance,
-        positive=None
-        if notes.positive is None or not artifact.classes
-        else artifact.classes[notes.positive],
+        positive=artifact.positive_class,
         threshold=notes.threshold,
         warnings=notes.warnings,
         plots=available_plots(artifact),

@@ -102,7 +102,11 @@ def choose(
         )
 
     scale = 1 / best.metric.weights
-    return Choice(Scaling(np.zeros(len(scale)), scale, best.metric.maps), held_out, _tuning(plan, search, best, unit))
+    return Choice(
+        Scaling(np.zeros(len(scale)), scale, best.metric.maps),
+        held_out,
+        _tuning(plan, search, best, unit),
+    )
 
 
 def _tuning(plan: Plan, search: Search, best: Trial, unit: float) -> Tuning:

@@ -1,5 +1,6 @@
 """Judging a plan on rows that nothing which chose or fitted the model has seen."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -57,12 +58,12 @@ def evaluate(
     scored = {
         name: metrics.measure(y, answers, weights, positive) for name, answers in joined.items()
     }
-    result = (
-        metrics.measure(y, ours, weights, positive) | {"baseline": scored.pop("baseline")} | about
-    )
-    result["standard_error"] = metrics.standard_errors(
-        y, ours, weights, positive, _clusters(plan, rows)
-    )
+    trivial = metrics.measure(y, _trivial_guess(plan, splits[0][0], len(rows)), weights, positive)
+    result = metrics.measure(y, ours, weights, positive) | {"baseline": trivial} | about
+    errors = metrics.standard_errors(y, ours, weights, positive, _clusters(plan, rows))
+    # Nadeau and Bengio's correction, since other training rows would give another model too.
+    factor = math.sqrt(1 + len(rows) / len(splits[0][0]))
+    result["standard_error"] = {name: factor * error for name, error in errors.items()}
     if targets.classes:
         result |= metrics.by_class(targets.classes, y, ours.predictions, weights)
     if targets.classes and positive is not None and ours.merits is not None:
@@ -89,20 +90,18 @@ def _clusters(plan: Plan, rows: IndexArray) -> IndexArray:
     return np.argsort(np.argsort(plan.time.values[rows], kind="stable")) * _STRETCHES // len(rows)
 
 
+def _trivial_guess(plan: Plan, train: IndexArray, n_rows: int) -> Answers:
+    assert plan.targets.values is not None
+    y, weights = plan.targets.values[train], plan.row_weights(train)
+    if not (classes := plan.targets.classes):
+        return Answers(np.full(n_rows, np.average(y, weights=weights)))
+    shares = np.bincount(y, weights, len(classes)) / weights.sum()
+    return Answers(np.full(n_rows, shares.argmax()), np.tile(shares, (n_rows, 1)), True)
+
+
 def _answers(pipeline: Pipeline, test: IndexArray, *, with_rivals: bool) -> dict[str, Answers]:
-    """Ours, the trivial baseline's and any rivals', in the target's own units."""
-    plan, classes = pipeline.plan, pipeline.plan.targets.classes
+    """Ours and any rivals', in the target's own units."""
     result = {"ours": _our_answers(pipeline, pipeline.features(test))}
-    if plan.targets.values is None:
-        return result
-    y, weights = plan.targets.values[pipeline.rows], pipeline.weights
-    if classes:
-        shares = np.bincount(y, weights, len(classes)) / weights.sum()
-        result["baseline"] = Answers(
-            np.full(len(test), shares.argmax()), np.tile(shares, (len(test), 1)), True
-        )
-    else:
-        result["baseline"] = Answers(np.full(len(test), np.average(y, weights=weights)))
     if with_rivals:
         from service.training.rivals import answers_of_rivals  # slow to import, and seldom used
 
@@ -153,17 +152,14 @@ def shortfall(found: dict[str, Any], *, has_threshold: bool) -> str | None:
     """A warning, unless the model beats the trivial guess by more than chance."""
     if "baseline" not in found:
         return None
-    errors = found["standard_error"]
-    # A threshold gives up accuracy on purpose, and with one the ranking is what counts.
+    errors, trivial = found["standard_error"], found["baseline"]
     name = next(name for name in ("r2", "auc", "accuracy") if name in errors)
-    trivial = {"r2": max(0.0, found["baseline"].get("r2", 0)), "auc": 0.5}.get(
-        name, found["baseline"].get("accuracy")
-    )
-    if found[name] - _STANDARD_ERRORS_THAT_COUNT * errors[name] > trivial:
-        name, trivial = "accuracy", found["baseline"].get("accuracy")
-        if trivial is None or has_threshold or found[name] > trivial:
+    if found[name] - _STANDARD_ERRORS_THAT_COUNT * errors[name] > max(0, trivial[name]):
+        # It ranks well. A threshold gives up accuracy on purpose, but without one that counts too.
+        name = "accuracy"
+        if name not in found or has_threshold or found[name] > trivial[name]:
             return None
     return (
         f"This model does not clearly beat a trivial guess: on held-out rows its {name} is "
-        f"{found[name]:.3g}, and the guess gets {trivial:.3g}. Do not rely on it."
+        f"{found[name]:.3g}, and the guess gets {trivial[name]:.3g}. Do not rely on it."
     )

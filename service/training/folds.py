@@ -38,7 +38,9 @@ def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list
     return [(train, test) for train, test in folds if len(train) and len(test)]
 
 
-def _deal_groups(groups: IndexArray, y: RealArray | None, random: np.random.Generator) -> IndexArray:
+def _deal_groups(
+    groups: IndexArray, y: RealArray | None, random: np.random.Generator
+) -> IndexArray:
     """Each group's fold.
 
     Folds get like targets. Otherwise one with high targets leaves low ones to learn from, and every

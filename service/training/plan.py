@@ -98,7 +98,19 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     if spec.metric == "log_loss" and not is_auto:
         raise field_error("metric", "tuning by log_loss needs the kernel auto.")
     tunable = _check_tuning(spec, targets, _ESTIMATORS[estimator][1])
-    return Plan(spec, data, n_read, rows, targets, weights, estimator, parameters, tunable, is_auto, draws_threshold)
+    return Plan(
+        spec,
+        data,
+        n_read,
+        rows,
+        targets,
+        weights,
+        estimator,
+        parameters,
+        tunable,
+        is_auto,
+        draws_threshold,
+    )
 
 
 def _has_rare_positives(targets: Targets, weights: FloatArray | None) -> bool:

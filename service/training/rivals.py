@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
 
 from service.training.metrics import Answers
 from service.training.pipeline import Pipeline
@@ -49,7 +50,11 @@ def answers_of_rivals(pipeline: Pipeline, test: IndexArray) -> dict[str, Answers
     answers = {}
     for name, model in rivals.items():
         options = {"sample_weight": weights} if has_fit_parameter(model, "sample_weight") else {}
-        with warnings.catch_warnings(action="ignore"), suppress(ValueError):  # it is then left out
+        with (
+            warnings.catch_warnings(action="ignore"),
+            threadpool_limits(1, "openmp"),  # more threads crawl on a busy host
+            suppress(ValueError),  # it is then left out
+        ):
             answers[name] = _answers(model.fit(X, y, **options), new, n_classes)
     return answers
 

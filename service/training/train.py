@@ -17,6 +17,7 @@ from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
 from service.training.resources import Resources
 from svm_engine.model import matrix_from_plain, matrix_to_plain
+from svm_engine.threads import single_threaded_blas
 
 _SAMPLE_ROWS = 2000
 # What a fit to four fifths of the rows costs, beside one to all of them.
@@ -33,6 +34,7 @@ _REPORTED = {
 }
 
 
+@single_threaded_blas()  # its threads spin while they wait, and take the cores from ours
 def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
     data = plan.data
     splits = choose_splits(plan) if plan.spec.evaluate else []
@@ -56,6 +58,7 @@ def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
         artifact = replace(artifact, notes=artifact.notes.model_copy(update={"importance": shares}))
     return artifact, artifact.notes.model_dump(include=_REPORTED) | {
         "task": artifact.task,
+        "positive": artifact.positive_class,
         "n_support": len(artifact.model.support),
         "n_rows_dropped": plan.n_rows_read - plan.n_rows,
         # Those about the file quote its cells, so the model does not keep them.

@@ -14,7 +14,7 @@ from service.web.errors import invalid_fields
 M = TypeVar("M", bound=BaseModel)
 
 # Fields that hold one of the user's own names, which may look like JSON.
-_NAMES = ("target", "sheet")
+_NAMES = ("target", "sheet", "group", "time", "positive")
 
 
 def header(request: Request, name: bytes) -> bytes:

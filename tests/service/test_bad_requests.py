@@ -55,7 +55,7 @@ def test_bad_rows(server, X, phrase):
         ({"tol": 0}, "'tol'"),
         ({"nu": 1.5}, "'nu'"),
         ({"gamma": -1}, "'gamma'"),
-        ({"kernel": "cubic"}, "one of linear, poly, rbf"),
+        ({"kernel": "cubic"}, "one of auto, linear, poly, rbf"),
         ({"kernel": "linear", "gamma": 1}, "'gamma': it does not apply to the linear kernel"),
         ({"kernel": {"type": "rbf", "degree": 2}}, "'degree': it does not apply"),
         ({"kernel": {"type": "rbf", "gamma": 1}, "gamma": 1}, "not in both"),

@@ -16,8 +16,8 @@ from sklearn.svm import SVC, SVR
 
 from tests import outside_data
 from tests.service.examples import XOR, assert_error, noise
+from tests.service.learning import workbook
 from tests.service.saved_table import CLEAN, VARIANTS
-from tests.service.tables.learning import workbook
 
 RECORDS = json.loads(VARIANTS["json"])
 
@@ -92,7 +92,7 @@ def test_a_table_of_numbers_gives_the_model_of_its_arrays(server):
     ]
     whole, bare = ("\n".join(line[start:] for line in lines).encode() for start in (0, 2))
     server.train(name="arrays", X=X, y=y)
-    server.train(name="text", file=whole, target=0)
+    server.train(name="text", file=whole, target=0, kernel="rbf")
     expected = scores(server, "arrays", X=X)
     for model, rows in [
         ("text", {"file": whole}),
@@ -124,7 +124,7 @@ def test_rows_without_a_target_are_counted_and_keep_their_numbers(server):
         name="gaps", file=b"x,y\n5,\n1,a\n2,b\n", target="y", sample_weight=[9, 1, 1]
     )
     assert (job["n_rows"], job["n_rows_dropped"], job["metrics"]) == (2, 1, None)
-    assert "too few rows" in job["warnings"][-1]
+    assert "too few rows" in job["warnings"][0]
     assert server.get("/models/gaps/support-vectors")["indices"] == [1, 2]
 
 
@@ -180,6 +180,10 @@ def test_classifiers_are_compared_on_a_mixed_table(server):
     job = server.train(name="c", records=RECORDS, target="label", compare=True)
     assert len(job["metrics"]["comparison"]) == 6
     assert job["metrics"]["comparison"]["decision_tree"]["accuracy"] == 1
+    for rival in job["metrics"]["comparison"].values():
+        assert min(rival["auc"], rival["average_precision"]) >= 0.3
+    assert job["metrics"]["comparison"]["decision_tree"]["auc"] == 1
+    assert job["metrics"]["baseline"]["auc"] == 0.5
 
 
 def test_the_grid_widens_past_its_edge(server):

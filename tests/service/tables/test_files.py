@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from service.errors import ServiceError
+from tests.service.learning import Learnt, lines, preview, workbook
 from tests.service.saved_table import CLEAN, ROWS, VARIANTS
-from tests.service.tables.learning import Learnt, lines, preview, workbook
 
 BODY = "1.5,4,a\n2.5,3,b\n3.5,9,a\n4.5,1,b\n5.5,7,a\n6.5,2,b\n"
 SMALL = "x,y,label\n" + BODY
@@ -43,7 +43,8 @@ def test_each_column_gets_its_kind(shop):
     assert shop.report["left_out"] == {"id": "identifier", "same": "constant"}
     assert shop.X[4, 0] == np.median([row[1] for row in ROWS if row[1]])
     assert_allclose(shop.X[1, 1:8], [0, 1, 0, 0, 1, 0, 19_728])
-    assert_allclose(np.linalg.norm(shop.X[:, 8:-1], axis=1), 1)
+    assert_allclose(np.hypot(*shop.X[:, 8:10].T), 1, atol=1e-6)  # the weekday
+    assert_allclose(np.linalg.norm(shop.X[:, 10:-1], axis=1), 1)
     assert shop.X[:, -1].tolist() == [row[1] is None for row in ROWS]
 
 

@@ -20,7 +20,7 @@ from service.formats.column import Column
 from service.schema.conventions import NumberSpelling, both_separators
 from service.schema.parsing import parse_column
 from service.schema.quantities import DateColumn, NumberColumn
-from tests.service.tables.learning import workbook
+from tests.service.learning import workbook
 from tests.slow import slow_case
 
 GERMAN = str.maketrans(",.", ".,")

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from service.errors import ServiceError
-from tests.service.tables.learning import Learnt, lines, preview, workbook
+from tests.service.learning import Learnt, lines, preview, workbook
 
 
 def column(cells, delimiter="\t", name="x", **fields):

@@ -2,7 +2,9 @@
 
 import io
 
+import numpy as np
 import openpyxl
+import pandas as pd
 
 from service.datasets.preview import summarise
 from service.formats.options import ReadOptions
@@ -17,6 +19,7 @@ from svm_engine.arrays import to_dense
 
 
 def as_file(content):
+    content = as_text(content)
     return io.BytesIO(content.encode() if isinstance(content, str) else content)
 
 
@@ -41,9 +44,17 @@ def workbook(hidden=(), **sheets):
     return file.getvalue()
 
 
+def as_text(table):
+    return table.to_csv(index=False) if isinstance(table, pd.DataFrame) else table
+
+
 class Learnt:
+    """With a named kernel and no metrics, which is quick."""
+
+    defaults = (("kernel", "rbf"), ("evaluate", False))
+
     def __init__(self, content, target="label", **fields):
-        spec = TrainingSpec(name="m", target=target, evaluate=False, **fields)
+        spec = TrainingSpec(name="m", target=target, **(dict(self.defaults) | fields))
         plan = plan_upload(spec, as_file(content), "file")
         artifact, self.report = train(plan, Resources(threads=1))
         self.artifact = Artifact.from_bytes(artifact.to_bytes())
@@ -51,7 +62,7 @@ class Learnt:
         self.rows, self.classes = plan.row_numbers, self.artifact.classes
         self.columns = {c["name"]: c for c in self.artifact.encoder.describe_columns()}
         self.kinds = {name: column["kind"] for name, column in self.columns.items()}
-        self.warnings = " ".join(self.report["warnings"])
+        self.warnings, self.metrics = " ".join(self.report["warnings"]), self.report["metrics"]
 
     def read(self, given, **options):
         """The features of records or of a file, and the warnings as one text."""
@@ -66,3 +77,12 @@ class Learnt:
 
     def predict(self, given):
         return list(predict(self.artifact, self.read(given)[0])["predictions"])
+
+    def output(self, name, given):
+        return np.asarray(predict(self.artifact, self.read(given)[0], [name])[name])
+
+
+class ByDefault(Learnt):
+    """With only the target named."""
+
+    defaults = ()
