@@ -1,5 +1,6 @@
 """The kernel `auto`: letting the engine choose maps and settings for a plan's rows."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from service.features.scaling import Scaling
 from service.models.notes import Tuning
 from service.training import metrics
 from service.training.folds import deal_folds
+from service.training.memory import count_cells
 from service.training.metrics import Answers
 from service.training.plan import Plan
 from service.training.resources import Resources
@@ -20,7 +22,10 @@ from svm_engine.auto.rows import Rows
 from svm_engine.auto.search import THOROUGH, USUAL, Search, Trial
 
 # Kernel fits grow with the square of the rows, and a prediction with the support vectors.
-USUAL_MOST_ROWS = 40_000
+_USUAL_MOST_ROWS = 40_000
+# About twice what the slowest fits of the benchmark take, for each pair of rows.
+_SECONDS_PER_PAIR, _SECONDS_PER_PAIR_AND_CELL = 1e-8, 1e-10
+_FEWEST_ROWS = 2000
 # Of a search's time, this share is for choosing. The rest is for the scores to calibrate by.
 _SHARE_FOR_CHOOSING = 0.7
 
@@ -32,10 +37,21 @@ class Choice:
     tuning: Tuning
 
 
-def sample_rows(plan: Plan, rows: IndexArray) -> tuple[IndexArray, FloatArray]:
-    """At most `max_rows`, and their weights. Common classes give up rows first, and gain weight."""
+def most_rows(plan: Plan, seconds: float = math.inf) -> int:
+    """`max_rows`, or fewer if a fit could not be sure to end in that time."""
+    most = plan.spec.max_rows or _USUAL_MOST_ROWS
+    cells_per_row = count_cells(plan.spec, plan.data) / plan.n_rows
+    per_pair = _SECONDS_PER_PAIR + _SECONDS_PER_PAIR_AND_CELL * cells_per_row
+    # By halves, so that a moment more or less in the queue does not change the model.
+    while most**2 * per_pair > seconds and most > _FEWEST_ROWS:
+        most //= 2
+    return most
+
+
+def sample_rows(plan: Plan, rows: IndexArray, most: int) -> tuple[IndexArray, FloatArray]:
+    """So many at most, and their weights. Common classes give up rows first, and gain weight."""
     rows = rows[plan.row_weights(rows) > 0]
-    most, weights = plan.spec.max_rows or USUAL_MOST_ROWS, plan.row_weights(rows)
+    weights = plan.row_weights(rows)
     if len(rows) <= most:
         return rows, weights
     y = plan.targets.values

@@ -1,5 +1,7 @@
 """Refusing a job that would need too much memory, before it takes any."""
 
+import math
+
 import numpy as np
 
 from service.errors import TooLargeError
@@ -20,14 +22,16 @@ _BYTES_PER_ROW_AND_PROBLEM = 40
 _BYTES_PER_ROW = 400
 
 
-def check_memory(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Targets) -> None:
+def count_cells(spec: TrainingSpec, data: Dataset | LabelledTable) -> int:
+    """About how many numbers the encoded and scaled rows store."""
+    if isinstance(data, LabelledTable):
+        return _encoded_cells(data)
+    is_filled = spec.scale in ("standard", "minmax")
+    return math.prod(data.X.shape) if is_filled else len(stored_values(data.X))
+
+
+def check_memory(n_rows: int, cells: int, targets: Targets) -> None:
     """The estimate leaves out the kernel cache, which has its own setting."""
-    if isinstance(data, Dataset):
-        n_rows, width = data.X.shape
-        is_filled = spec.scale in ("standard", "minmax")
-        cells = n_rows * width if is_filled else len(stored_values(data.X))
-    else:
-        n_rows, cells = len(data.rows), _encoded_cells(data)
     n_classes = len(targets.classes or ())
     per_row = _BYTES_PER_ROW + _BYTES_PER_ROW_AND_PROBLEM * n_classes
     needed = (_BYTES_PER_CELL * cells + per_row * n_rows) / MEGABYTE

@@ -66,9 +66,10 @@ def _encode(
 def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline:
     """A fit to every row is the one that gets published, so its steps are recorded."""
     is_recorded = len(rows) == plan.n_rows and plan.estimator != "Perceptron"
-    rows, weights = (
-        automatic.sample_rows(plan, rows) if plan.is_auto else (rows, plan.row_weights(rows))
-    )
+    weights = plan.row_weights(rows)
+    if plan.is_auto:
+        most = automatic.most_rows(plan, resources.seconds * (1 - _SEARCH_SHARE))
+        rows, weights = automatic.sample_rows(plan, rows, most)
     given_weights = None if plan.weights is None and not plan.is_auto else weights
     encoder = None
     if not isinstance(plan.data, Dataset):

@@ -13,7 +13,7 @@ from service.schema.selection import LabelledTable, Selection, select
 from service.schema.structure import Key
 from service.settings import limits
 from service.training.codes import are_unordered_codes
-from service.training.memory import check_memory
+from service.training.memory import check_memory, count_cells
 from service.training.spec import TrainingSpec
 from service.training.targets import (
     Targets,
@@ -87,7 +87,7 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     weights = None if weights is None else weights[rows]
     targets = _targets(spec, data, len(rows), weights)
     estimator, is_auto = _choose_estimator(spec, targets), _is_auto(spec, data, targets)
-    check_memory(spec, data, targets)
+    check_memory(len(rows), count_cells(spec, data), targets)
     parameters = _parameters(spec, estimator, targets, len(rows))
     # Accuracy cannot choose a model for rare positives, since finding none scores well by it.
     is_chosen = is_auto or (isinstance(data, LabelledTable) and spec.tune and not spec.metric)

@@ -10,6 +10,7 @@ from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.notes import Notes, TrainingSample
+from service.training.automatic import most_rows
 from service.training.evaluation import choose_splits, evaluate, shortfall
 from service.training.folds import Split
 from service.training.importance import importance
@@ -101,9 +102,10 @@ def _about_choosing(pipeline: Pipeline) -> list[str]:
         warnings.append("There are too few rows to tune on, or no candidate could be fitted.")
     n_usable = np.count_nonzero(plan.row_weights(np.arange(plan.n_rows)))
     if len(pipeline.rows) < n_usable:
+        limit = "max_rows" if len(pipeline.rows) == most_rows(plan) else "time_limit"
         warnings.append(
             f"The model was fitted to a sample of {len(pipeline.rows):,} of the {n_usable:,} rows. "
-            "Raise `max_rows` to use more, which is slower to train and to serve."
+            f"Raise `{limit}` to use more, which is slower to train and to serve."
         )
     return warnings
 

@@ -35,8 +35,8 @@ _RATES = {
 _PRIOR_PRECISIONS = {"column": 2.0, "feature": 4.0, "segment": 5.0, "block": 0.3}
 _FIRST_NOISE, _LEAST_NOISE = 0.2, 1e-3
 # An SVM on all rows can use weaker columns than a batch can, so it takes the factors to this power.
-# A class says less about a row than a quantity does.
-_TRUST_FOR_CLASSES, _TRUST_FOR_QUANTITIES = 0.55, 0.95
+# A class says less about a row than a quantity does. Two gain trust beyond so many rows.
+_TRUST_FOR_CLASSES, _TRUST_FOR_QUANTITIES, _FEW_ROWS = 0.55, 0.95, 4000
 # Every other batch is the nearest rows among this many batches' worth, to see the finer detail.
 _POOL = 6
 _LEAST_SHARE_OF_A_CLASS = 0.1
@@ -91,6 +91,8 @@ def learn_metric(
             for name, log in logs.items():
                 average[name] += (log - average[name]) / n_averaged
     trust = _TRUST_FOR_CLASSES if rows.n_classes else _TRUST_FOR_QUANTITIES
+    if rows.n_classes == 2 and len(rows) > _FEW_ROWS:
+        trust = 1 - (1 - trust) * (_FEW_ROWS / len(rows)) ** 0.5
     trusted = average | {name: trust * average[name] for name in ("column", "feature", "segment")}
     return learner.metric(trusted)
 

@@ -25,13 +25,17 @@ _LEAST_GAIN = 0.003
 # The search only ranks settings, and the model itself is fitted to the caller's tolerance.
 _SEARCH_TOL = 1e-2
 _SHARE_FOR_METRIC = 0.4
+_PASSES, _MOST_TIMES_THE_STEPS = 3, 4
+# The settings that suit the pairs of so many classes suit the other pairs too.
+_MOST_CLASSES = 32
+_MOST_SCORES, _FEWEST_CALIBRATING = 10_000_000, 100
 # Shares of the best loss.
 _WORTH_A_CLIMB, _WORTH_A_CLIMB_WITH_RBF, _WORTH_A_CHANGE_TO_RBF = 0.25, 0.02, 0.02
 
 
 @dataclass(frozen=True)
 class Effort:
-    n_steps: int
+    n_steps: int  # of learning the metric; a large table takes more
     batch_size: int
     most_rows: int  # that a fit of the search takes
     n_judging: int  # folds are used until this many rows have been held out
@@ -72,10 +76,12 @@ class Search:
     ) -> None:
         self.machine, self.rows, self.effort, self.seed = machine, rows, effort, seed
         self.loss, self.on_progress = loss, on_progress
-        self.folds = [(a, b) for a, b in folds if not rows.n_classes or np.ptp(rows.y[a]) > 0]
+        self.folds, self._n_classes = self._usable(folds), min(rows.n_classes, _MOST_CLASSES)
         self.trials: list[Trial] = []
         self.is_complete = True
-        self._splits = [self._thinned(split) for split in first_folds(self.folds, effort.n_judging)]
+        if self._n_classes < rows.n_classes:
+            folds = [(a[rows.y[a] < _MOST_CLASSES], b[rows.y[b] < _MOST_CLASSES]) for a, b in folds]
+        self._splits = list(map(self._thinned, first_folds(self._usable(folds), effort.n_judging)))
         self._started, self._seconds = time.monotonic(), seconds
         self._mapped: dict[Radial, Matrix] = {}
 
@@ -85,11 +91,12 @@ class Search:
         kernels: list[Radial] = ["laplacian"] if not is_in_block.all() else []
         if is_in_block.any():
             kernels.append("rbf")
-        starts = []
+        starts, n_passing = [], _PASSES * len(self.rows) // effort.batch_size
+        n_steps = min(max(effort.n_steps, n_passing), _MOST_TIMES_THE_STEPS * effort.n_steps)
         for index, kernel in enumerate(kernels):
             keep_going = partial(self._keep_learning, index, len(kernels))
             metric = learn_metric(
-                self.rows, kernel, effort.n_steps, effort.batch_size, self.seed, keep_going
+                self.rows, kernel, n_steps, effort.batch_size, self.seed, keep_going
             )
             self._mapped[kernel] = metric.apply(self.rows.X)
             starts.append(Trial(metric, kernel, self._first_point(metric)))
@@ -101,13 +108,20 @@ class Search:
 
     def held_out(self, trial: Trial) -> HeldOut | None:
         """Enough scores to calibrate by, from fits of about the model's own size."""
-        if not (splits := first_folds(self.folds, self.effort.n_calibrating)):
+        n_classes = self.rows.n_classes
+        most = max(_FEWEST_CALIBRATING, 2 * _MOST_SCORES // n_classes**2)
+        if not (splits := first_folds(self.folds, min(most, self.effort.n_calibrating))):
             return None
         is_whole = all(len(train) <= self.effort.most_rows for train, _ in splits)
-        parts = list(trial.parts) if is_whole else []
-        if rest := splits[len(parts) :]:
-            parts += self._score(trial, rest, lambda: self.on_progress(0.95))
+        parts = list(trial.parts) if is_whole and self._n_classes == n_classes else []
+        rest = [(train, test[:: len(test) // most + 1]) for train, test in splits[len(parts) :]]
+        if rest:
+            parts += self._score(trial, rest, n_classes, lambda: self.on_progress(0.95))
         return HeldOut.join(parts)
+
+    def _usable(self, folds: list[Split]) -> list[Split]:
+        fewest = 2 if self.rows.n_classes else 1
+        return [(a, b) for a, b in folds if len(b) and len(np.unique(self.rows.y[a])) >= fewest]
 
     def _explore(self, starts: list[Trial]) -> Trial:
         tried = sorted(map(self._try, starts), key=_loss_of)
@@ -156,19 +170,19 @@ class Search:
             if is_alike and all(map(math.isclose, known.point.values(), trial.point.values())):
                 return known
         self._checkpoint()
-        parts = self._score(trial, self._splits, self._checkpoint)
+        parts = self._score(trial, self._splits, self._n_classes, self._checkpoint)
         self.trials.append(replace(trial, loss=self.loss(HeldOut.join(parts)), parts=parts))
         return self.trials[-1]
 
     def _score(
-        self, trial: Trial, splits: list[Split], checkpoint: Callable[[], None]
+        self, trial: Trial, splits: list[Split], n_classes: int, checkpoint: Callable[[], None]
     ) -> list[HeldOut]:
         X = self._mapped[trial.metric.kernel]
         machine = clone(self.machine).set_params(
             kernel=trial.kernel, tol=max(_SEARCH_TOL, self.machine.tol), **trial.point
         )
         return score_held_out(
-            machine, X, self.rows.y, self.rows.weights, splits, self.rows.n_classes, checkpoint
+            machine, X, self.rows.y, self.rows.weights, splits, n_classes, checkpoint
         )
 
     def _thinned(self, split: Split) -> Split:

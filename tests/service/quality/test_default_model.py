@@ -44,7 +44,7 @@ def test_the_metadata_and_support_vectors_rebuild_its_scores(server, n_classes):
     server.train(name="rebuilt", file=table.to_csv(index=False).encode(), target="label")
     about, support = server.get("/models/rebuilt"), server.get("/models/rebuilt/support-vectors")
     assert about["settings"]["kernel"] == "auto"
-    assert list(about["importance"])[0] == "area"
+    assert next(iter(about["importance"])) == "area"
 
     new, scaling = houses(50, 1), about["preprocessing"]["features"]
     X = np.column_stack([new.area, new["noise 0"], pd.get_dummies(new.town)]).astype(float)
@@ -85,6 +85,12 @@ def test_out_of_time_it_fits_the_best_so_far(monkeypatch):
     artifact, report = trained(houses(200), Resources(threads=1, seconds=100), evaluate=False)
     assert "stopped early" in report["warnings"][0]
     assert next(iter(artifact.notes.importance)) == "area"
+
+
+def test_a_short_time_limit_means_fewer_rows(monkeypatch):
+    monkeypatch.setattr(time, "monotonic", lambda: 0)
+    _, report = trained(houses(1500), Resources(threads=1, seconds=0.01), evaluate=False)
+    assert "1,250 of the 1,500 rows. Raise `time_limit`" in report["warnings"][0]
 
 
 def test_tune_searches_harder_by_the_metric_that_is_named():
@@ -131,6 +137,15 @@ def test_whole_numbers_are_classes_where_they_carry_no_order(is_ordered):
     table = pd.DataFrame(centres[codes] + random.normal(size=(400, 3))).add_prefix("x")
     model = ByDefault(table.assign(**{"class": codes}), "class", evaluate=False, kernel="rbf")
     assert model.report["task"] == ("regression" if is_ordered else "classification")
+
+
+def test_many_classes_get_probabilities():
+    random, codes = np.random.default_rng(0), np.tile(np.arange(36), 16)
+    rows = random.normal(0, 3, (36, 6))[codes] + random.normal(size=(len(codes), 6))
+    table = pd.DataFrame(rows).add_prefix("x").assign(label=[f"c{code:02}" for code in codes])
+    chances = ByDefault(table[:288], evaluate=False).output("probabilities", table[288:])
+    assert np.mean(chances.argmax(axis=1) == codes[288:]) > 0.9
+    assert chances[np.arange(288), codes[288:]].mean() > 0.75
 
 
 @pytest.mark.parametrize("seed", range(12))
