@@ -37,7 +37,7 @@ Useless = Literal["identifier", "group", "constant", "unsupported"]
 
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(?:^|[\s_.-])(?:id|uuid)$|^id[\s_.-]"
-    r"|^(?:row.?)?index$|^unnamed: 0$|^column 0$)|[a-z]I[dD]$"
+    r"|^(?:no|nr|#|编号|序号|番号)\.?$|^(?:row.?)?index$|^unnamed: 0$|^column 0$)|[a-z]I[dD]$"
 )
 _NAME_OF_A_GROUP = re.compile(
     r"(?i)^(?:customer|client|user|patient|subject|participant|account|session)(?:[\s_.-]?(?:no|nr|number|key|code))?$"

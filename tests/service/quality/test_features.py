@@ -79,7 +79,7 @@ def test_calendar_parts_are_learnt_and_hold_in_later_years(rule):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "target", "least"), [("pc_bike.csv", -1, 0.88), ("laucnty16.csv", -1, 0.85)]
+    ("name", "target", "least"), [("pc_bike.csv", "cnt", 0.92), ("laucnty16.csv", -1, 0.95)]
 )
 def test_published_tables_with_hours_and_skew(name, target, least):
     content = outside_data.path(f"published/{name}").read_bytes()

@@ -16,7 +16,7 @@ FILES = [
     ("published/supermarket_Sales.csv", "Total", 1000, 1000, {"Time": "time"}, ""),
     ("published/supermarket_sales.xlsx", "Total", 345, 345, {"Date": "date"}, "`sheet`"),
     ("published/waimai_10k.csv", "label", 11_987, 11_987, {}, ""),
-    ("published/watermelon.csv", "好瓜", 17, 17, {"密度": "number"}, "`encoding`"),
+    ("published/watermelon.csv", "好瓜", 17, 17, {"密度": "number", "编号": None}, "`encoding`"),
     ("published/wdbc_kaggle.csv", "diagnosis", 569, 569, {"radius_mean": "number"}, ""),
     ("published/worldbank.csv", "2015", 239, 264, {"2014": "number"}, "Last Updated"),
     ("faults/houses_total.xlsx", "price", 400, 401, {"sold": "date"}, "totals"),
