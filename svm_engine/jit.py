@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from svm_engine.code_cache import CodeCache
+from svm_engine.forks import hold_across_forks
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +23,7 @@ def _compiled_sources_digest() -> str:
 
 
 _DIGEST = _compiled_sources_digest()
+hold_across_forks(global_compiler_lock)
 
 
 def compiled(function: F) -> F:
@@ -35,11 +40,9 @@ def _cached(function: F, *, nogil: bool) -> F:
     # Numba notices changes to a function's own file only, so after an upgrade it would load
     # old code for the callees. It names the cache after the function, digest included.
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return cast(F, numba.njit(cache=True, nogil=nogil, **_OPTIONS)(function))
-    except RuntimeError:
-        # Numba refuses to import a cached function where no folder is writable.
-        return cast(F, numba.njit(nogil=nogil, **_OPTIONS)(function))
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+    dispatcher._cache = CodeCache(function)
+    return cast(F, dispatcher)
 
 
 def inlined(function: F) -> F:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from svm_engine import calibration
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
+from svm_engine.forks import cached_property
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.stored import KernelFunction, count_rows
 from svm_engine.multiclass import choose_classes

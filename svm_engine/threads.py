@@ -3,13 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
+
+from svm_engine.forks import hold_across_forks
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -74,7 +76,7 @@ class Team:
                 self._release()
 
         wanted = min(len(tasks), most_threads or len(tasks)) - 1
-        helpers = [self._threads().submit(work) for _ in range(self._hire(wanted))]
+        helpers = self._start_helpers(work, wanted)
         work()  # counts this thread as idle while it waits, so nested work may use its core
         try:
             for helper in helpers:
@@ -100,6 +102,17 @@ class Team:
         step = -(-count // (64 * pieces)) * 64  # whole vectors
         self.map(lambda start: function(start, min(start + step, count)), range(0, count, step))
 
+    def _start_helpers(self, work: Callable[[], None], wanted: int) -> list[Future[None]]:
+        helpers = []
+        for _ in range(self._hire(wanted)):
+            try:
+                helpers.append(self._threads().submit(work))
+            except RuntimeError as error:
+                # Pools take no work once the main thread has ended, so the caller does it all.
+                if "shutdown" not in str(error):
+                    raise
+        return helpers
+
     def _hire(self, wanted: int) -> int:
         with self._lock:
             hired = max(0, min(wanted, self._idle))
@@ -122,6 +135,7 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        hold_across_forks(self._lock)
         self._holders = 0
         self._controller: Any = None
         self._limit: Any = None
