@@ -1,5 +1,6 @@
 """What the kernel machines share: preparing data, running fits, and the fitted attributes."""
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -161,7 +162,7 @@ class KernelMachine(FittedFunctions, ABC):
 
     def _adopt(self, data: TrainingSet, fits: Sequence[Fit], model: Model) -> None:
         """Set the attributes that every machine has."""
-        self.support_, self.intercept_ = model.support.astype(np.int32), model.intercepts
+        self.support_, self.intercept_ = model.support.astype(np.int32), read_only(model.intercepts)
         self.support_vectors_ = model.support_vectors
         if callable(data.kernel) or data.kernel.type == "precomputed":
             self.support_vectors_ = np.empty((0, 0))
@@ -185,15 +186,26 @@ class KernelMachine(FittedFunctions, ABC):
     def _like_support_vectors(self, matrix: Matrix) -> Any:
         """scikit-learn gives coefficients as sparse matrices after a sparse fit."""
         if sparse.issparse(self.support_vectors_):
-            return _users_sparse(matrix)
-        return to_dense(matrix)
+            return read_only(_users_sparse(matrix))
+        return read_only(to_dense(matrix))
 
     @property
     def coef_(self) -> Any:
         """w, of shape (n_functions, n_features). Only the linear kernel has it."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._like_support_vectors(self.model_.weights).copy()
+        return self._like_support_vectors(self.model_.weights)
+
+
+def read_only(matrix: Any) -> Any:
+    """A view that refuses edits, since predictions would not follow them."""
+    if sparse.issparse(matrix):
+        matrix = copy.copy(matrix)
+        matrix.data = read_only(matrix.data)
+    else:
+        matrix = matrix.view()
+        matrix.flags.writeable = False
+    return matrix
 
 
 def _users_sparse(matrix: Matrix) -> Any:

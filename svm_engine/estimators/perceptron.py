@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray, to_dense
 from svm_engine.estimators import validation
-from svm_engine.estimators.base import FittedFunctions
+from svm_engine.estimators.base import FittedFunctions, read_only
 from svm_engine.jit import compiled
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.linear import LinearGram, add_row, row_dot
@@ -79,14 +79,15 @@ class Perceptron(ClassifierMixin, FittedFunctions):  # type: ignore[misc]
         self.n_iter_ = max(passes for _, passes in fits)
         coefficients = sparse.csr_array(np.array([coefficients for coefficients, _ in fits]))
         support = np.unique(coefficients.indices).astype(np.int64)
-        self.coef_ = to_dense(coefficients @ X)
-        self.intercept_ = coefficients.sum(axis=1) * bias_rate
+        self.coef_ = read_only(to_dense(coefficients @ X))
+        intercepts = coefficients.sum(axis=1) * bias_rate
+        self.intercept_ = read_only(intercepts)
         self.model_ = Model(
             kernel=Kernel("linear"),
             support=support,
             support_vectors=X[support],
             coefficients=coefficients[:, support],
-            intercepts=self.intercept_,
+            intercepts=intercepts,
             squared_norms=np.square(self.coef_).sum(axis=1),
             n_features=X.shape[1],
             tol=1e-9,

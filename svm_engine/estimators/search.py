@@ -72,6 +72,9 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
             for c in candidates
         ]
         self.n_splits_, self.scorer_ = len(splits), check_scoring(self.estimator, self.scoring)
+        self._weighs_scores = (
+            sample_weight is not None and self._check_scorers_accept_sample_weight()
+        )
         self._run([trial for row in trials for trial in row], X, y, sample_weight, progress)
 
         metrics = self._metrics([trial for row in trials for trial in row])
@@ -152,7 +155,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         estimator.n_jobs = 1  # the other threads have fits to do
         parts = {"test": trial.test} | ({"train": trial.train} if self.return_train_score else {})
         for part, rows in parts.items():
-            options = {} if weights is None else {"sample_weight": take(weights, rows)}
+            options = {"sample_weight": take(weights, rows)} if self._weighs_scores else {}
             scores = self.scorer_(
                 estimator, take(X, rows), None if y is None else take(y, rows), **options
             )

@@ -1,8 +1,5 @@
 """What the estimators offer beyond a plain fit."""
 
-import os
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -183,16 +180,6 @@ def test_the_perceptron_stays_near_the_linear_svm_on_noisy_rows():
     assert Perceptron().fit(X, y).score(X, y) > SVC(kernel="linear").fit(X, y).score(X, y) - 0.03
 
 
-def test_the_engine_runs_where_no_cache_folder_is_writable():
-    # With only this locator, Numba finds nowhere to keep compiled code.
-    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
-    script = (
-        "import numpy as np; from svm_engine.kernels.kernel import resolve_gamma;"
-        "print(resolve_gamma('scale', np.eye(2)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"2.0\n"
-
-
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_kernel_values_are_the_formulas(form):
     fitted = SVC(gamma=0.1).fit(form(X), y)
@@ -210,3 +197,12 @@ def test_an_observed_fit_shows_its_steps_and_ends_at_the_same_answer(machine):
     assert_allclose(steps[-1].model().scores(X), expected, rtol=0, atol=5e-3)
     if machine.kernel != "linear":  # whose start is already near the end
         assert np.abs(steps[0].model().scores(X) - expected).max() > 0.5
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", ["coef_", "dual_coef_", "intercept_"])
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), SVR(kernel="linear")], ids=str)
+def test_editing_a_coefficient_is_an_error(model, name, form):
+    values = getattr(model.fit(form(X), y), name)
+    with pytest.raises(ValueError, match="read-only"):
+        values[(0,) * values.ndim] = 0

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -81,6 +82,13 @@ def test_sample_weights_and_splits_that_leave_rows_out():
     assert_same_search(
         SVC(tol=1e-7), GRID, X, y, {"sample_weight": 1 + np.arange(len(y)) % 3}, cv=cv
     )
+
+
+@pytest.mark.parametrize("scoring", [total_score, make_scorer(lambda a, b: np.mean(a == b))])
+def test_a_scorer_that_takes_no_weights_gets_none(scoring):
+    fit = {"sample_weight": 1 + np.arange(len(y)) % 3}
+    with pytest.warns(UserWarning, match="does not support sample_weight"):
+        assert_same_search(SVC(tol=1e-7), {"C": [1, 9]}, X, y, fit, cv=2, scoring=scoring)
 
 
 @pytest.mark.parametrize("convert", [sparse.coo_matrix, pd.DataFrame, np.ndarray.tolist])
