@@ -3,7 +3,18 @@
 import argparse
 import os
 
-from benchmarks import chaos, fits, interfaces, quality, service, serving, soak, sweep, tables
+from benchmarks import (
+    chaos,
+    exactness,
+    fits,
+    interfaces,
+    quality,
+    service,
+    serving,
+    soak,
+    sweep,
+    tables,
+)
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
@@ -12,6 +23,7 @@ SECTIONS = {
     section.__name__: section
     for section in [
         *_IN_PYTHON,
+        exactness.exactness,
         serving.serving,
         service.service,
         interfaces.interfaces,

@@ -1,15 +1,16 @@
 """Evaluating decision functions on new rows."""
 
-from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from svm_engine.arrays import FloatArray, Matrix, to_dense
+from svm_engine.forks import cached_property
+from svm_engine.jit import brief
 from svm_engine.kernels import tiles
 from svm_engine.kernels.computed import ComputedGram
-from svm_engine.kernels.gram import product_rounding
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.stored import KernelFunction, call_kernel, count_rows
 from svm_engine.kernels.transposed import Transposed
@@ -18,6 +19,8 @@ from svm_engine.kernels.transposed import Transposed
 _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
 # Less work than this is simply done in float64.
 _LEAST_ROUGH_NANOSECONDS = 200_000
+# Float64 sums in different orders agree to far better than this share of their terms' size.
+_ORDER_SHARE = 1e-10
 
 
 class Scorer(Protocol):
@@ -36,9 +39,16 @@ class LinearScorer:
         if sparse.issparse(weights):
             self._weights = sparse.csr_array(weights.T)
         self.nanoseconds = 0.1 * weights.size
+        # For a row on the boundary, the terms add up to minus the intercept or cancel each other.
+        self._near_zero = _ORDER_SHARE * (1 + np.abs(intercepts))
 
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
-        return np.ascontiguousarray(to_dense(X @ self._weights) + self._intercepts)
+        scores = np.ascontiguousarray(to_dense(X @ self._weights) + self._intercepts)
+        if _count_near_zero(scores, self._near_zero):
+            # BLAS adds in an order that depends on the batch, and a sparse product does not.
+            rows = np.flatnonzero((np.abs(scores) < self._near_zero).any(axis=1))
+            scores[rows] = to_dense(sparse.csr_array(X[rows]) @ self._weights) + self._intercepts
+        return scores
 
 
 class CallableScorer:
@@ -96,7 +106,10 @@ class TileScorer:
 
     def _exact_scores(self, X: Matrix) -> FloatArray:
         if X.shape[0] <= _FEW_ROWS and self._can_transpose:
-            return self._transposed.scores(to_dense(X))
+            scores = self._transposed.scores(to_dense(X))
+            # It adds in another order than a batch does, which must not decide a sign.
+            if not _count_near_zero(scores, self._near_zero):
+                return scores
         return self._multiply(self._exact, self._exact.layout.arrange(X, np.float64))
 
     def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:
@@ -112,14 +125,30 @@ class TileScorer:
         return Transposed(exact.formula, exact.rows, exact.layout, self._weights, self._intercepts)
 
     @cached_property
+    def _near_zero(self) -> FloatArray:
+        exact, weights = self._exact, self._weights
+        largest_value = exact.magnitudes(exact.rows.norms).max() ** 2
+        sizes = np.split(np.abs(weights.values), weights.starts[1:-1])
+        return np.array([_ORDER_SHARE * largest_value * piece.sum() for piece in sizes])
+
+    @cached_property
     def _roundings(self) -> FloatArray:
         """Each function's float32 error, for a row of sensitivity 1."""
         rough, weights = self._exact.rough(), self._weights
-        scaled = weights.values * rough.magnitudes(rough.rows.norms)[weights.positions]
-        pieces = np.split(scaled, weights.starts[1:-1])
-        return np.array([product_rounding(rough.dtype, piece) for piece in pieces])
+        parts = (slice(start, stop) for start, stop in pairwise(weights.starts))
+        terms = ((weights.positions[part], weights.values[part]) for part in parts)
+        return np.array([rough.unit_rounding(*term) for term in terms])
 
     @cached_property
     def _typical_error(self) -> float:
         rough = self._exact.rough()
         return float(np.median(rough.sensitivities(rough.rows.norms)) * self._roundings.max())
+
+
+@brief
+def _count_near_zero(scores: FloatArray, limits: FloatArray) -> int:
+    count = 0
+    for row in range(len(scores)):
+        for function in range(len(limits)):
+            count += abs(scores[row, function]) < limits[function]
+    return count

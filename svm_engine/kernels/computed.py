@@ -1,23 +1,26 @@
 """Kernel matrices that are computed from rows of features, tile by tile."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.errors import KernelOverflowError
-from svm_engine.kernels import tiles
-from svm_engine.kernels.gram import Gram, product_rounding
+from svm_engine.forks import cached_property
+from svm_engine.kernels import extended, tiles
+from svm_engine.kernels.gram import Gram, largest_net_weight, product_rounding
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.layout import Layout
 from svm_engine.kernels.twins import find_twins
+from svm_engine.simd import padded
 from svm_engine.threads import Team
 
 # The solver squares differences of kernel values, and float64 ends at 1e308.
 _LARGEST_LOG10_VALUE = 100
 _SINGLE_PRECISION_RANGE = (1e-12, 1e12)
+# Distances from this many sources show whether they repeat. With few sources it matters little.
+_PROBES, _FEWEST_TO_PROBE = 4, 200
 
 
 class ComputedGram(Gram):
@@ -82,13 +85,38 @@ class ComputedGram(Gram):
         team.split(multiply_part, len(targets), self._cost(len(targets), len(sources)))
         return out[:, 0]
 
+    def extended_product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray | None:
+        if self.kernel.is_radial:
+            return None
+        return extended.product(self.kernel, self.X[targets], self.X[sources], weights, team)
+
     def _cost(self, n_targets: int, n_sources: int) -> float:
         return n_targets * (n_sources * self.nanoseconds + 2 * self.layout.filled)
 
     def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
-        norms = self.rows.norms
-        common = product_rounding(self.dtype, weights * self.magnitudes(norms[sources]))
-        return common * self.sensitivities(norms[targets])
+        return self.unit_rounding(sources, weights) * self.sensitivities(self.rows.norms[targets])
+
+    def unit_rounding(self, sources: IndexArray, weights: FloatArray) -> float:
+        """`rounding` for a row of sensitivity 1. Float64 can afford to assume the worst."""
+        weights = weights * self.magnitudes(self.rows.norms[sources])
+        if self.dtype == np.float64 or len(sources) < _FEWEST_TO_PROBE:
+            return product_rounding(self.dtype, weights)
+        shared = max(largest_net_weight(row, weights) for row in self._probe(sources))
+        return product_rounding(self.dtype, weights, shared)
+
+    def _probe(self, sources: IndexArray) -> FloatArray:
+        """The kernel function's argument, in float64, from a few of the sources to all of them.
+
+        Unlike its value, that tells sources apart however far away they are.
+        """
+        n, rows = len(sources), self.layout.arrange(self.X[sources], np.float64)
+        argument = self.formula._replace(function=tiles.POWER, degree=1)
+        probes, out = np.arange(_PROBES), np.empty((_PROBES, padded(n)))
+        chosen, offsets = (2 * probes + 1) * n // (2 * _PROBES), probes * padded(n)
+        tiles.fill_matrix(argument, rows, chosen, np.arange(n), out.reshape(-1), offsets)
+        return out[:, :n]
 
     @cached_property
     def worst_rounding(self) -> float:
@@ -118,7 +146,7 @@ class ComputedGram(Gram):
         return 1 + summing * (1 + exponent)
 
     def typical_value(self) -> float:
-        return self._typical_value
+        return 1.0 if self.kernel.is_radial else self._typical_value
 
     @cached_property
     def _typical_value(self) -> float:
@@ -139,9 +167,10 @@ class ComputedGram(Gram):
         norm = float(self.rows.norms.max())
         return low < norm < high and low < 10 ** min(self._log10_largest_value(norm), 99) < high
 
-    def twins(self) -> IndexArray:
+    def twins(self) -> IndexArray | None:
         return self._twins
 
     @cached_property
-    def _twins(self) -> IndexArray:
-        return find_twins(self.X)
+    def _twins(self) -> IndexArray | None:
+        first = find_twins(self.X)
+        return None if (first == np.arange(len(first))).all() else first

@@ -55,22 +55,37 @@ class Gram(ABC):
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
+    def extended_product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray | None:
+        """`product` in long double, where that is on offer."""
+        return None
+
     def features(self) -> Rows | None:
         """Rows Z with K = Z Z', if the matrix is given that way."""
         return None
 
     def twins(self) -> IndexArray | None:
-        """For each row, one fixed member of the rows identical to it; None if unknown."""
+        """For each row, one fixed member of the rows identical to it; None if none are known."""
         return None
 
 
-def product_rounding(dtype: np.dtype[Any], weights: FloatArray) -> float:
+def product_rounding(dtype: np.dtype[Any], weights: FloatArray, shared: float = np.inf) -> float:
     """The error of sum(weights * k) when each k is off by about one rounding of 1.
 
-    Independent errors add like the 2-norm; the factor allows for the worst of many rows.
-    The other terms cover errors that repeat: a little across all rows, as when they share
-    few distinct distances, and fully within one tight cluster.
+    Independent errors add like the 2-norm, and the factor allows for the worst of many rows.
+    Equal values round alike, so their errors add up in full: `shared` is the largest net weight
+    that was seen to do so, and the other two terms allow for what was not seen.
     """
     sizes = np.abs(weights)
-    repeated = sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
-    return float(np.finfo(dtype).eps / 2 * (2 * np.sqrt(np.square(sizes).sum()) + repeated))
+    independent = 2 * np.sqrt(np.square(sizes).sum())
+    repeated = shared + sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
+    return float(np.finfo(dtype).eps / 2 * min(independent + repeated, 2 * sizes.sum()))
+
+
+def largest_net_weight(values: FloatArray, weights: FloatArray) -> float:
+    """The largest sum, of either sign, of the weights whose values lie in one interval."""
+    order = values.argsort()
+    is_last_of_equals = np.diff(values[order], append=np.inf) != 0
+    sums = weights[order].cumsum()[is_last_of_equals]
+    return float(sums.max(initial=0.0) - sums.min(initial=0.0))

@@ -31,12 +31,16 @@ def _shift_and_find_steepest(
     up: RealArray,
     floor: float,
 ) -> int:
-    """Pass a step on to the residuals, and find the largest up slope, which exceeds `floor`."""
-    best = splat(residual, 0.0)
+    """Pass a step on to the residuals, and find the largest up slope.
+
+    `tag` costs digits, so slopes are compared by their distance from a `floor` that is near
+    them. It is no bound: where K[i, j] exceeds K[j, j], a step can take every slope below it.
+    """
+    best = splat(residual, -BLOCKED)
     for k in range(0, len(residual), lanes(residual)):
         shifted = load(residual, k) - (load(row_i, k) - load(row_j, k)) * step
         store(residual, k, shifted)
-        best = maximum(tag(maximum(shifted + load(up, k) - floor, 0.0), k), best)
+        best = maximum(tag(shifted + load(up, k) - floor, k), best)
     return int(position(largest(best)))
 
 

@@ -3,9 +3,10 @@
 Targets are +1 and -1 for classifiers. A row with weight zero takes no part.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,12 +17,14 @@ from svm_engine.solvers.context import Context
 from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.solve import solve
-from svm_engine.solvers.state import THINNEST_MARGIN
 from svm_engine.solvers.workspace import Workspace
 
 # C=inf becomes this bound, in units where targets and kernel values are about 1. Float64
 # still resolves the problem there, and a variable that reaches it shows there is no margin.
 _HARD_MARGIN_BOUND = 1e9
+# In nu-SVC, a margin below this is taken for none at all, where weights and kernel values are 1.
+_THINNEST_MARGIN = 1e-7
+_GAVE_UP = (Outcome.ILL_CONDITIONED, Outcome.IMPRECISE)
 
 
 @dataclass(frozen=True)
@@ -67,15 +70,9 @@ def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0)
     )
 
 
-def _margin_scale(levels: FloatArray) -> float:
-    """The factor that makes the nu form's margin 1."""
-    margin = float(levels[1] - levels[0]) / 2
-    return 1 / margin if margin > 0 else 1.0
-
-
-def _observer(problem: Problem, observe: Callable[[Fit], None]) -> Observer:
+def _observer(observe: Callable[[Fit], None], scale_of: Callable[[FloatArray], float]) -> Observer:
     def show(iterate: Iterate) -> None:
-        scale = _margin_scale(iterate.levels) if problem.is_scaled_by_margin else 1.0
+        scale = scale_of(iterate.levels)
         intercept = scale * float(iterate.levels.mean())
         state = Fit(
             iterate.rows,
@@ -108,10 +105,11 @@ class Formulation(ABC):
         """`warm` is a fit to the same rows and y, with the same kernel."""
         problem = self._pose(task, gram)
         observe, workspace.observe = workspace.observe, None
-        observer = _observer(problem, observe) if observe else None
+        observer = _observer(observe, self._scale) if observe else None
         start = warm.solution if warm else None
         solution = solve(problem, gram, context, workspace, start, observer)
-        fit = _read(problem, solution, len(task.rows), self._scale(problem, solution))
+        solution = self._accept(problem, solution, context.tol)
+        fit = _read(problem, solution, len(task.rows), self._scale(solution.levels))
         if observe:
             observe(fit.compact())
         return fit
@@ -119,13 +117,23 @@ class Formulation(ABC):
     @abstractmethod
     def _pose(self, task: Task, gram: Gram) -> Problem: ...
 
-    def _scale(self, problem: Problem, solution: Solution) -> float:
-        """What to multiply the solution by. Raises if it stands for no model."""
+    def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
+        """The solution to make a model of. Raises if it stands for none."""
+        return solution
+
+    def _scale(self, levels: FloatArray) -> float:
+        """What to multiply a solution with these levels by."""
         return 1.0
 
 
 def _one_group(task: Task) -> IndexArray:
     return np.zeros(len(task.rows), np.int64)
+
+
+def _unit(task: Task, gram: Gram) -> float:
+    """What a typical row adds to its own score when its coefficient equals its weight."""
+    n_rows = int(np.count_nonzero(task.weights)) or 1
+    return gram.typical_value() * float(task.weights.sum()) / n_rows
 
 
 @dataclass(frozen=True)
@@ -138,13 +146,12 @@ class _Penalised(Formulation):
         unit = (float(task.y.std()) or 1.0) / gram.typical_value()
         return _HARD_MARGIN_BOUND * unit * np.sign(task.weights)
 
-    def _scale(self, problem: Problem, solution: Solution) -> float:
+    def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
         if not np.isfinite(self.C):
             bound = max(problem.upper.max(), -problem.lower.min())
-            gave_up = solution.outcome in (Outcome.ILL_CONDITIONED, Outcome.IMPRECISE)
-            if gave_up or np.abs(solution.beta).max() >= bound:
+            if solution.outcome in _GAVE_UP or np.abs(solution.beta).max() >= bound:
                 raise NotSeparableError
-        return 1.0
+        return solution
 
 
 @dataclass(frozen=True)
@@ -175,7 +182,19 @@ class OneClass(Formulation):
 
     def _pose(self, task: Task, gram: Gram) -> Problem:
         zeros, total = np.zeros(len(task.rows)), self.nu * float(task.weights.sum())
-        return Problem(task.rows, zeros, zeros, task.weights, _one_group(task), (total,))
+        least_scale = self.nu * _unit(task, gram)  # the level if no two rows are alike
+        variables = task.rows, zeros, zeros, task.weights, _one_group(task)
+        return Problem(*variables, (total,), least_scale=least_scale)
+
+    def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
+        """Take in the rows on the boundary, which the gap and rounding scatter to both sides.
+
+        Only rows at their bound can then be novel, and those make up at most nu.
+        """
+        level = float(solution.levels[0])
+        highest = (solution.residual + solution.errors)[solution.beta < problem.upper]
+        clearance = tol / 100 * min(1.0, max(-level, problem.least_scale))
+        return replace(solution, levels=np.array([highest.max(initial=level) + clearance]))
 
 
 @dataclass(frozen=True)
@@ -190,18 +209,30 @@ class NuSvc(Formulation):
             raise InfeasibleNuError(self.nu, 2 * smaller / (total or 1.0))
 
     def _pose(self, task: Task, gram: Gram) -> Problem:
-        y, weights = task.y, task.weights
+        # Dividing by the margin undoes any factor on the weights. This one keeps tol from asking
+        # for digits that float64 lacks where kernel values are huge.
+        unit = _unit(task, gram)
+        factor = 2.0 ** -math.floor(math.log2(max(1.0, unit)))
+        y, weights = task.y, task.weights * factor
         lower, upper = -weights * (y < 0), weights * (y > 0)
         half, smaller = self.nu * weights.sum() / 2, min(upper.sum(), -lower.sum())
         self.check(smaller, weights.sum())
         group, totals = (y < 0).astype(np.int64), (min(half, smaller), -min(half, smaller))
-        return Problem(task.rows, 0 * y, lower, upper, group, totals, is_scaled_by_margin=True)
+        thinnest = _THINNEST_MARGIN * min(1.0, unit) * factor
+        return Problem(task.rows, 0 * y, lower, upper, group, totals, least_scale=thinnest)
 
-    def _scale(self, problem: Problem, solution: Solution) -> float:
-        margin = float(solution.levels[1] - solution.levels[0]) / 2
-        if margin < THINNEST_MARGIN and solution.outcome is not Outcome.MAX_ITER:
+    def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
+        is_too_thin = _margin(solution.levels) < problem.least_scale
+        if is_too_thin and solution.outcome is not Outcome.MAX_ITER:
             raise NoMarginError
-        return _margin_scale(solution.levels)
+        return solution
+
+    def _scale(self, levels: FloatArray) -> float:
+        return 1 / margin if (margin := _margin(levels)) > 0 else 1.0
+
+
+def _margin(levels: FloatArray) -> float:
+    return float(levels[1] - levels[0]) / 2
 
 
 @dataclass(frozen=True)
@@ -210,6 +241,23 @@ class NuSvr(Formulation):
 
     C: float
     nu: float
+
+    def fit(
+        self, task: Task, gram: Gram, context: Context, workspace: Workspace, warm: Fit | None
+    ) -> Fit:
+        fit = super().fit(task, gram, context, workspace, warm)
+        if fit.outcome not in _GAVE_UP or not self._leaves_some_unused(task, fit):
+            return fit
+        # The tube may have no width. A row's two variables then cancel, at the cost of their
+        # digits, while epsilon-SVR needs only their difference.
+        with context.workspace(is_repeated=False) as other:
+            tubeless = EpsilonSvr(self.C, 0.0).fit(task, gram, context, other, None)
+        if tubeless.outcome is Outcome.CONVERGED and self._leaves_some_unused(task, tubeless):
+            return replace(tubeless, solution=None)
+        return fit
+
+    def _leaves_some_unused(self, task: Task, fit: Fit) -> bool:
+        return bool(np.abs(fit.coefficients).sum() < 0.999 * self.C * self.nu * task.weights.sum())
 
     def _pose(self, task: Task, gram: Gram) -> Problem:
         if not np.isfinite(self.C):

@@ -41,15 +41,13 @@ class _Iterate(NamedTuple):
     upper_price: FloatArray
 
 
-def approach(
-    problem: Problem, features: Rows, context: Context, reports: bool
-) -> tuple[FloatArray, int]:
+def approach(problem: Problem, features: Rows, context: Context) -> tuple[FloatArray, int]:
     """A feasible beta that is usually optimal already, and the iterations it took."""
     smooth, origin = _without_kinks(problem)
     beta, iterations = np.zeros(len(problem)), 0
     if len(smooth) and (np.ptp(smooth.target) > 0 or any(problem.totals)):
         with single_threaded_blas(), np.errstate(all="ignore"):
-            parts, iterations = _follow_central_path(smooth, features, context, reports)
+            parts, iterations = _follow_central_path(smooth, features, context)
         beta += np.bincount(origin, parts, len(problem))
     return meet_totals(problem, beta, _residual(problem, features, beta)), iterations
 
@@ -74,7 +72,7 @@ def _without_kinks(problem: Problem) -> tuple[Problem, IndexArray]:
 
 
 def _follow_central_path(
-    problem: Problem, features: Rows, context: Context, reports: bool
+    problem: Problem, features: Rows, context: Context
 ) -> tuple[FloatArray, int]:
     n, width, span = len(problem), features.width, problem.upper - problem.lower
     price = float(np.abs(problem.target).mean()) or 1.0
@@ -90,7 +88,7 @@ def _follow_central_path(
             break
         beta = problem.lower + point.above
         size = abs(float(model[:width] @ model[:width]) / 2 - float(problem.target @ beta))
-        if reports:
+        if context.wants_progress:
             context.note(iteration / (iteration + 15), duality_gap / float(span.sum()), -size)
         if duality_gap < _NEARLY_OPTIMAL * max(size, 1e-12 * price * float(span.mean())):
             beta, gap = _round_to_bounds(problem, features, previous, point, model)

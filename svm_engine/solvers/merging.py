@@ -17,7 +17,6 @@ class Merging:
         first = find_twins(np.column_stack([twins[problem.rows], problem.target, problem.group]))
         is_first = first == np.arange(len(problem))
         self._problem, self._kept = problem, np.flatnonzero(is_first)
-        self.is_worthwhile = len(self._kept) < len(problem)
         self._into = (np.cumsum(is_first) - 1)[first]
         lower, upper = self._add_up(problem.lower), self._add_up(problem.upper)
         self.merged = replace(problem.take(self._kept), lower=lower, upper=upper)

@@ -25,8 +25,9 @@ class Problem:
     group: IndexArray  # 0, or 0 and 1 in the nu forms
     totals: tuple[float, ...] = (0.0,)
     epsilon: float = 0.0
-    # The caller will divide the solution by the margin, which magnifies the gap.
-    is_scaled_by_margin: bool = False
+    # Without targets, scores are only as large as the margin, or with one group the level.
+    # Where that is below 1, tol shrinks with it, but by no smaller a factor than this.
+    least_scale: float = 1.0
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -1,10 +1,12 @@
 """Keeping account of rounding errors in the residuals, so that convergence can be vouched for."""
 
+import itertools
 import math
 
 import numpy as np
 
 from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.kernels import extended
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.problem import Problem
@@ -47,15 +49,39 @@ class Ledger:
                 is_doubtful |= state.beta != 0
         return np.flatnonzero(is_doubtful)
 
-    def recompute(self, exact: Gram, variables: IndexArray, team: Team) -> None:
-        problem, beta = self._problem, self._state.beta
-        support = np.flatnonzero(beta)
-        operands = problem.rows[variables], problem.rows[support], beta[support]
-        self._state.residual[variables] = problem.target[variables] - exact.product(*operands, team)
-        self.errors[variables] = exact.rounding(*operands)
+    def recompute(self, exact: Gram, variables: IndexArray, tol: float, team: Team) -> None:
+        """In float64, and in long double where only that brings the error well below tol."""
+        problem, state = self._problem, self._state
+        support = np.flatnonzero(state.beta)
+        terms = problem.rows[support], state.beta[support]
+        products = exact.product(problem.rows[variables], *terms, team)
+        state.residual[variables] = problem.target[variables] - products
+        self.errors[variables] = errors = exact.rounding(problem.rows[variables], *terms)
+
+        finer = errors * extended.ROUNDING_SHARE + np.spacing(np.abs(state.residual[variables]))
+        gains = (errors > tol / 4) & (finer < tol / 2)
+        if len(some := variables[gains]):
+            closer = exact.extended_product(problem.rows[some], *terms, team)
+            if closer is not None:
+                state.residual[some], self.errors[some] = (
+                    problem.target[some] - closer,
+                    finer[gains],
+                )
+
+    def worst_gap(self) -> float:
+        """The largest true gap that the errors allow. No variable has a gap with itself."""
+        state, worst = self._state, 0.0
+        for group in range(len(self._problem.totals)):
+            members = state.group == group
+            ups = (state.residual + state.up + self.errors)[members]
+            downs = (state.residual + state.down - self.errors)[members]
+            for i, j in itertools.product(ups.argsort()[-2:], downs.argsort()[:2]):
+                if i != j:
+                    worst = max(worst, float(ups[i] - downs[j]))
+        return worst
 
     def is_noise(self, gram: Gram, gap: float) -> bool:
         """Whether a gap is so far below the rounding errors that closing it means nothing."""
         support = np.flatnonzero(self._state.beta)
         rows, beta = self._problem.rows[support], self._state.beta[support]
-        return len(support) > 0 and bool(gap < np.median(gram.rounding(rows, rows, beta)) / 100)
+        return len(support) > 0 and bool(gap < np.median(gram.rounding(rows, rows, beta)) / 1000)

@@ -32,14 +32,19 @@ def sample_of(problem: Problem) -> Problem | None:
     return replace(sample, lower=sample.lower * stretch, upper=sample.upper * stretch)
 
 
+def _count_free(sample: Problem, beta: FloatArray) -> int:
+    return int(np.count_nonzero((beta != 0) & (sample.lower < beta) & (beta < sample.upper)))
+
+
+def is_mostly_free(sample: Problem, beta: FloatArray) -> bool:
+    return bool(_count_free(sample, beta) >= _MOSTLY_FREE * np.count_nonzero(beta))
+
+
 def guess(
-    problem: Problem, sample: Problem, beta: FloatArray, gram: Gram, team: Team
-) -> tuple[FloatArray, IndexArray] | None:
-    """From the sample's beta: each variable at its likely bound, and those in doubt."""
-    support = np.flatnonzero(beta)
-    n_free = np.count_nonzero((beta != 0) & (sample.lower < beta) & (beta < sample.upper))
-    if n_free >= _MOSTLY_FREE * len(support) and not any(problem.totals):
-        return None
+    problem: Problem, sample: Problem, beta: FloatArray, gram: Gram, team: Team, fewest: int = 0
+) -> tuple[FloatArray, IndexArray]:
+    """From the sample's beta: each variable at its likely bound, and `fewest` or more in doubt."""
+    support, n_free = np.flatnonzero(beta), _count_free(sample, beta)
     scores = gram.rough().product(problem.rows, sample.rows[support], beta[support], team)
     residual = problem.target - scores
     start = meet_totals(problem, problem.lower, residual)
@@ -52,5 +57,5 @@ def guess(
         level = up_slopes[members & (start < problem.upper)].max(initial=-np.inf)
         distance[members] = np.abs(np.abs(residual[members] - level) - problem.epsilon)
     n_unsure = int(_UNSURE_PER_FREE * n_free + _UNSURE_PER_SUPPORT * len(support))
-    n_unsure = min(n_unsure, len(problem) - 1)
+    n_unsure = min(max(n_unsure, fewest), len(problem) - 1)
     return start, np.sort(np.argpartition(distance, n_unsure)[:n_unsure])

@@ -9,6 +9,7 @@ from svm_engine.arrays import FloatArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
+from svm_engine.solvers.active_set import pivot_block, steps_before_pivots
 from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.observer import Iterate, Observer
@@ -16,8 +17,8 @@ from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.workspace import Workspace
 
 _MOST_VARIABLES, _MOST_NANOSECONDS = 512, 1_000_000
-# A problem that needs more is ill-conditioned, and the general solver has remedies for that.
-_MOST_STEPS_PER_VARIABLE = 30
+# A problem that needs more is left to the general solver, which can tell why.
+_MOST_ROUNDS_OF_PIVOTS = 2
 
 
 def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) -> bool:
@@ -42,12 +43,21 @@ def solve_small(
     bounds, epsilon = (problem.lower, problem.upper), float(problem.epsilon)
     state = passes.State(beta, residual, up, down, *bounds, problem.group, epsilon)
 
-    def descend(max_steps: int) -> tuple[float, float, int, float]:
-        beta[:] = start
-        stopping = context.tol, problem.is_scaled_by_margin, max_steps
-        return _descend(state, problem.target, matrix, stride, *stopping, levels)
+    operands = state, problem.target, matrix, stride, context.tol, problem.least_scale
+    allowed = steps_before_pivots(n)
 
-    max_steps = min(context.max_steps or 2**62, _MOST_STEPS_PER_VARIABLE * (n + 100))
+    def descend(max_steps: int) -> tuple[float, float, int, float]:
+        beta[:], steps = start, 0
+        for rounds_left in range(_MOST_ROUNDS_OF_PIVOTS, -1, -1):
+            gap, goal, more, size = _descend(*operands, min(allowed, max_steps - steps), levels)
+            steps += more
+            if gap < goal or steps == max_steps or rounds_left == 0:
+                break
+            block = np.arange(n), matrix, stride
+            steps += pivot_block(state, *block, levels, goal / 2, max_steps - steps)[0]
+        return gap, goal, steps, size
+
+    max_steps = context.max_steps or 2**62
     gap, goal, steps, size = descend(max_steps)
     errors[:] = error = size * gram.worst_rounding
     if not (gap < goal and error <= goal / 2):
@@ -69,7 +79,7 @@ def _descend(
     matrix: FloatArray,
     stride: int,
     tol: float,
-    is_scaled_by_margin: bool,
+    least_scale: float,
     max_steps: int,
     levels: FloatArray,
 ) -> tuple[float, float, int, float]:
@@ -88,7 +98,7 @@ def _descend(
                 for t in range(n):
                     state.residual[t] -= beta * row[t]
         gap = passes.survey(state, everyone, np.empty(0), tops, bottoms)
-        goal = passes.gap_goal(tol, is_scaled_by_margin, tops, bottoms)
+        goal = passes.gap_goal(tol, least_scale, tops, bottoms)
         passes.find_levels(state, tops, bottoms, levels)
         if gap < goal or steps == max_steps or rounds_left == 0:
             break

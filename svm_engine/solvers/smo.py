@@ -8,9 +8,9 @@ from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.simd import padded
 from svm_engine.solvers import state as passes
+from svm_engine.solvers.active_set import pivot_block, steps_before_pivots
 from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.newton_block import solve_by_newton
 from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.rounding import Ledger, suits_single_precision
@@ -57,8 +57,9 @@ class Smo:
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
         self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
         self._steps = self._blocks = self._last_steps = 0
+        self._other_work = 0  # the cost of blocks and pivots, in pair steps
         self._objective = 0.0  # kept up for progress reports only
-        self._newton_due = 500_000 + 100 * n  # well-conditioned problems end long before
+        self._pivots_due = steps_before_pivots(n)
         self._obstacle: Outcome | None = None
 
     def solve(self, start: FloatArray, focus: IndexArray | None = None, steps: int = 0) -> Solution:
@@ -82,16 +83,23 @@ class Smo:
         return Solution(state.beta, state.residual, self._ledger.errors, *figures, outcome)
 
     def _converge(self) -> Outcome:
-        """Descend, then recompute in float64 each residual whose rounding could matter."""
+        """Descend, then recompute more precisely each residual whose rounding could matter."""
+        ledger = self._ledger
         for attempt in range(8):
-            gap = self._descend(self._everyone, _NOBODY)
+            steps_before, gap = self._steps, self._descend(self._everyone, _NOBODY)
             needs_float64 = self._obstacle is Outcome.IMPRECISE and self._gram is not self._exact
             if (self._obstacle or self._is_guide) and not needs_float64:
                 return self._obstacle or Outcome.CONVERGED
-            doubtful = self._ledger.doubtful(self._gram, self._tops, self._bottoms, self._goal())
-            if len(doubtful) == 0 and gap < self._goal():
+            goal = self._goal()
+            doubtful = ledger.doubtful(self._gram, self._tops, self._bottoms, goal)
+            if gap < goal and (len(doubtful) == 0 or (attempt and ledger.worst_gap() < 2 * goal)):
                 return Outcome.CONVERGED
-            self._ledger.recompute(self._exact, doubtful, self._context.team)
+            if attempt > 2 and self._steps == steps_before:
+                break
+            if attempt == 2:
+                # Where many rows lie on the margin, each descent would bring up a few more.
+                doubtful = self._everyone
+            ledger.recompute(self._exact, doubtful, goal, self._context.team)
             if attempt >= 1 or needs_float64:
                 self._gram, self._obstacle = self._exact, None
         return Outcome.IMPRECISE
@@ -116,10 +124,12 @@ class Smo:
                 if self._gram.nanoseconds >= _COSTLY_NANOSECONDS:
                     self._open_cache(active, n_rows_needed=max(size, n_free))
                 n_groups = len(self._tops)
+                # In a flat valley a small gap says little about how far there is to go.
+                share = 0.0 if self._steps >= self._pivots_due else _BLOCK_GAP_SHARE
                 block = passes.choose_block(
                     self._state, active, block, size, n_groups, self._scratch
                 )
-                gap = self._step(active, np.sort(block), gap, max(goal / 2, _BLOCK_GAP_SHARE * gap))
+                gap = self._step(active, np.sort(block), gap, max(goal / 2, share * gap))
         if self._workspace.cache is not inherited_cache:
             self._workspace.cache = None  # it lacks the columns that the caller will ask for
         return gap
@@ -131,13 +141,7 @@ class Smo:
             passes.find_levels(state, self._tops, self._bottoms, self._levels)
             rows = self._problem.rows
             self._observer.show(Iterate(rows, state.beta, self._levels, gap, self._steps))
-        matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
-        is_improved = self._steps >= self._newton_due and self._try_newton(block, matrix, stride)
-        if not is_improved:
-            steps = min(_STEPS_PER_BLOCK, (self._context.max_steps or 2**62) - self._steps)
-            levels = (self._tops + self._bottoms) / 2
-            self._last_steps = solve_block(state, block, matrix, stride, levels, gap, goal, steps)
-            self._steps += self._last_steps
+        self._solve_block(block, gap, goal)
 
         change = state.beta[block] - before
         has_moved = change.nonzero()[0]
@@ -151,19 +155,25 @@ class Smo:
             self._report(active, moved, change, old_residual, gap)
         return gap
 
-    def _try_newton(self, block: IndexArray, matrix: FloatArray, stride: int) -> bool:
-        if self._gram is not self._exact:
+    def _solve_block(self, block: IndexArray, gap: float, goal: float) -> None:
+        """Make pivots if they are due and can move anything, and otherwise pair steps."""
+        if self._steps >= self._pivots_due and self._gram is not self._exact:
             self._obstacle = Outcome.IMPRECISE
-            return False
-        state, before = self._state, self._state.beta[block]
-        square = matrix.reshape(-1, stride)[: len(block), : len(block)]
-        state.beta[block], nanoseconds = solve_by_newton(
-            self._problem.take(block), square, before, state.residual[block], self._context
-        )
-        passes.reset_offsets(state)
-        # SMO gets as long again before the next try, so a useless try at most doubles the time.
-        self._newton_due = self._steps + int(nanoseconds / (100 + len(block)))
-        return not np.array_equal(state.beta[block], before)
+            return
+        state, limit = self._state, self._context.max_steps or 2**62
+        matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
+        operands = state, block, matrix, stride, (self._tops + self._bottoms) / 2
+        if self._steps >= self._pivots_due:
+            before = state.beta[block]
+            pivots, cost = pivot_block(*operands, goal, limit - self._steps)
+            self._steps, self._other_work = self._steps + pivots, self._other_work + cost
+            # Pair steps get as long again, so that useless pivots at most double the time.
+            self._pivots_due = self._steps + cost + 1
+            if not np.array_equal(state.beta[block], before):
+                return
+        allowed = min(_STEPS_PER_BLOCK, min(limit, self._pivots_due) - self._steps)
+        self._last_steps = solve_block(*operands, gap, goal, allowed)
+        self._steps += self._last_steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""
@@ -179,19 +189,19 @@ class Smo:
         return passes.survey(self._state, variables, change, self._tops, self._bottoms)
 
     def _goal(self) -> float:
-        by_margin = self._problem.is_scaled_by_margin
-        return passes.gap_goal(self._tol, by_margin, self._tops, self._bottoms)
+        return passes.gap_goal(self._tol, self._problem.least_scale, self._tops, self._bottoms)
 
     def _is_stuck(self, gap: float) -> bool:
         """Whether no steps are left, or more of them in this precision cannot help."""
         self._context.team.checkpoint()
         self._blocks += 1
+        self._other_work += 1000
         limit = self._context.max_steps
         # Far more than a solvable problem was seen to need, yet seconds for a small one.
         patience = 1e7 + 1e4 * len(self._problem)
         if limit is not None and self._steps >= limit:
             self._obstacle = Outcome.MAX_ITER
-        elif limit is None and self._steps + 1000 * self._blocks > patience:
+        elif limit is None and self._steps + self._other_work > patience:
             self._obstacle = Outcome.ILL_CONDITIONED
         elif self._blocks % 32 == 0 and self._ledger.is_noise(self._gram, gap):
             self._obstacle = Outcome.IMPRECISE
@@ -199,7 +209,7 @@ class Smo:
 
     def _block_size(self, n_free: int) -> int:
         """Free variables do best together, as far as the steps they take show them coupled."""
-        if self._steps >= self._newton_due:
+        if self._steps >= self._pivots_due:
             return self._context.largest_block * 2 // 3
         by_rows = _BLOCK_PER_ROOT_OF_ROWS * math.sqrt(len(self._problem))
         by_coupling = min(_BLOCK_PER_FREE * n_free, _BLOCK_PER_STEP * self._last_steps)

@@ -15,8 +15,6 @@ from svm_engine.solvers.problem import Problem
 
 # The slope offset of a direction that a bound forbids. Infinity would breed NaN.
 BLOCKED = 1e30
-# In nu-SVC, a margin below this is taken for none at all.
-THINNEST_MARGIN = 1e-7
 
 # Unsigned indices spare compiled loops the test for a negative one.
 Index = int | np.uint64
@@ -100,12 +98,12 @@ def violations(state: State, tops: FloatArray, bottoms: FloatArray) -> FloatArra
 
 
 @brief
-def gap_goal(tol: float, is_scaled_by_margin: bool, tops: FloatArray, bottoms: FloatArray) -> float:
-    """The gap to get below, given the last survey."""
-    if not is_scaled_by_margin:
-        return tol
-    widest_margin, narrowest_margin = (tops[1] - bottoms[0]) / 2, (bottoms[1] - tops[0]) / 2
-    return float(tol * min(1.0, max(max(narrowest_margin, widest_margin / 2), THINNEST_MARGIN)))
+def gap_goal(tol: float, least_scale: float, tops: FloatArray, bottoms: FloatArray) -> float:
+    """The gap to get below, given the last survey. See `Problem.least_scale`."""
+    widest, narrowest = -bottoms[0], -tops[0]
+    if len(tops) == 2:
+        widest, narrowest = (tops[1] + widest) / 2, (bottoms[1] + narrowest) / 2
+    return float(tol * min(1.0, max(max(narrowest, widest / 2), least_scale)))
 
 
 @brief

@@ -52,15 +52,28 @@ def functions(model):
     ]
 
 
-def scores(model, X_train, X_new):
-    """(rows, functions), by the formula."""
-    coefficients = np.array([row for _, _, row in functions(model)]).T
+def resolution(model, X_train, X_new):
+    """(rows, functions): the usual bound on the rounding error of the formula in float64."""
+    coefficients = np.abs([row for _, _, row in functions(model)]).T
+    sizes = np.tile(coefficients.sum(axis=0), (len(X_new), 1))
+    if model.kernel in ("linear", "poly"):
+        vectors = np.abs(X_train[model.support_])
+        settings = gamma_of(model, X_train), model.degree, abs(model.coef0)
+        sizes = kernel_matrix(model.kernel, np.abs(X_new), vectors, *settings) @ coefficients
+    operations = len(coefficients) + model.degree * (X_new.shape[1] + 2)
+    return np.finfo(float).eps / 2 * (operations * sizes + np.abs(model.intercept_))
+
+
+def scores(model, X_train, X_new, dtype=float):
+    """(rows, functions), by the formula. Only kernels of a dot product heed `dtype`."""
+    coefficients = np.array([row for _, _, row in functions(model)], dtype).T
     if model.kernel == "linear":
         return X_new @ (X_train[model.support_].T @ coefficients) + model.intercept_
     X_train, X_new = dense(X_train), dense(X_new)
     if model.kernel == "precomputed":
         return X_new[:, model.support_] @ coefficients + model.intercept_
     settings = gamma_of(model, X_train), model.degree, model.coef0
+    X_new = X_new.astype(dtype) if model.kernel in ("poly", "sigmoid") else X_new
     pieces = [
         kernel_matrix(model.kernel, piece, X_train[model.support_], *settings) @ coefficients
         for piece in np.array_split(X_new, len(X_new) // 2000 + 1)
@@ -74,9 +87,9 @@ class Verdict:
     objective: float  # the dual, as minimised, summed over the functions
 
 
-def judge(model, X, y=None, sample_weight=None, slack=1e-9):
+def judge(model, X, y=None, sample_weight=None, slack=1e-9, dtype=float):
     """Check that the coefficients are feasible to within `slack`, and measure how good they are."""
-    products = scores(model, X, X) - model.intercept_
+    products = scores(model, X, X, dtype) - model.intercept_
     weights = np.ones(len(products)) if sample_weight is None else np.asarray(sample_weight, float)
     kind, verdicts = getattr(model, "kind", type(model).__name__), []
     if hasattr(model, "classes_"):

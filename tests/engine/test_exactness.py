@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 
 from svm_engine import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from tests import outside_data
-from tests.engine import checker
+from tests.engine import awkward, checker
 from tests.slow import slow_case, slow_if
 
 
@@ -102,6 +102,62 @@ def test_labels_are_the_same_alone_and_in_a_batch_even_on_the_boundary():
         inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
     assert model.predict(inside).all()
     assert not model.predict(outside).any()
+
+
+def one_hot(n_rows, n_columns, n_levels):
+    random = np.random.default_rng(0)
+    columns = [np.eye(n_levels)[random.integers(n_levels, size=n_rows)] for _ in range(n_columns)]
+    return np.hstack(columns)
+
+
+def two_clusters(n_rows, distance, jitter=0.0):
+    y = np.arange(n_rows) % 2
+    return distance * y[:, None] + jitter * np.random.default_rng(0).normal(size=(n_rows, 1)), y
+
+
+@pytest.mark.parametrize(
+    ("model", "make"),
+    [
+        (OneClassSVM(gamma=0.1, nu=0.8), lambda: (one_hot(100_000, 3, 10), None)),
+        slow_case(OneClassSVM(gamma=0.1, nu=0.8), lambda: (one_hot(300_000, 3, 10), None)),
+        (OneClassSVM(), lambda: (one_hot(100_000, 4, 8), None)),
+        (SVC(C=10, gamma=1), lambda: two_clusters(10_000, 0.002)),
+        (SVC(C=100, gamma=1), lambda: two_clusters(4000, 1e-5, 1e-9)),
+        (SVC(C=30, gamma=1), lambda: two_clusters(4000, 0.0047, 1e-9)),
+        slow_case(SVC(C=3, gamma=1), lambda: two_clusters(40_000, 0.0047, 1e-9)),
+    ],
+    ids=lambda value: str(value) if hasattr(value, "fit") else "",
+)
+def test_rounding_errors_that_repeat_stay_within_tol(model, make):
+    X, y = make()
+    assert model.fit(X, y).converged_
+    if y is not None:
+        checker.assert_optimal(model, X, y)
+    rows = np.vstack([X[:50], X[:50] + np.linspace(0, 1, 50)[:, None]])
+    expected = checker.scores(model, X, rows)[:, 0]
+    assert_allclose(model.decision_function(rows), expected, rtol=0, atol=model.tol)
+
+
+def test_novelty_is_the_same_alone_and_in_a_batch():
+    X = one_hot(4000, 4, 10)
+    model = OneClassSVM(gamma="auto").fit(X)
+    assert_array_equal([model.predict(row[None])[0] for row in X], model.predict(X))
+
+
+def test_a_linear_score_that_is_zero_by_symmetry_has_one_sign():
+    half = np.random.default_rng(0).normal(size=(40, 30)) + np.eye(30)[0]
+    mirror = np.arange(30)[::-1]
+    X, y = np.vstack([half, half[:, mirror]]), np.repeat([0, 1], 40)
+    model = SVC(kernel="linear", C=1e-3).fit(X, y)
+    rows = 1e3 * (half + half[:, mirror])
+    assert_array_equal([model.predict(row[None])[0] for row in rows], model.predict(rows))
+
+
+# After a plain run come problems that each need a different one of the solver's remedies.
+@pytest.mark.parametrize("index", [*range(100, 190), 19, 262, 306, 349, 891, 1210, 1822])
+def test_awkward_problems_keep_every_promise(index):
+    case = awkward.draw(1, index)
+    assert not awkward.examine(case).broken_promises, case
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "poly"])

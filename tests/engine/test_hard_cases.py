@@ -4,18 +4,19 @@ import signal
 import subprocess
 import sys
 import time
-import warnings
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import load_iris, make_blobs, make_classification
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning
 
 from svm_engine import SVC, SVR, FitError, NuSVC, NuSVR, OneClassSVM
+from svm_engine.solvers import interior_point
 from tests.engine import checker
 from tests.slow import slow_case
 
@@ -26,34 +27,97 @@ def blobs(spread=1.0, n_rows=120):
     return make_blobs(n_rows, centers=[[-1.5, 0], [1.5, 1]], cluster_std=spread, random_state=0)
 
 
-def assert_solved_or_warned(model, X, y):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
-        model.fit(X, y)
-    if model.converged_:
-        checker.assert_optimal(model, X, y)
-    else:
-        assert "Scale the features" in str(caught[0].message)
+TEN_BLOBS = [part[:80] for part in make_blobs(100, centers=10, random_state=0)]
+FAR_PAIR = np.array([[1e5, 1e5 + 1], [1e5 + 2, 1e5]]), np.array([0, 1])
+NOISE = np.random.default_rng(0).random((1000, 2)), np.random.default_rng(1).integers(2, size=1000)
+
+
+def name_of_model(value):
+    return str(value) if hasattr(value, "fit") else ""
 
 
 @pytest.mark.parametrize(
     ("model", "X", "y"),
     [
-        (SVC(kernel="poly", degree=2, gamma=1), [[1e5, 1e5 + 1], [1e5 + 2, 1e5]], [0, 1]),
-        (SVR(kernel="poly", degree=2, gamma=1), [[1e5, 1e5 + 1], [1e5 + 2, 1e5]], [0, 1]),
+        (SVC(kernel="poly", gamma=1), *IRIS),
+        (SVC(kernel="poly", gamma="auto"), *IRIS),
+        (SVC(kernel="poly", gamma=1), *TEN_BLOBS),
         (SVC(kernel="poly", degree=7, gamma=4178.386, C=0.6652), *IRIS),
-        slow_case(SVR(kernel="poly", degree=7, gamma=4000), *IRIS),
+        (SVC(kernel="poly", degree=2, gamma=1), *FAR_PAIR),
+        (SVR(kernel="poly", degree=2, gamma=1), *FAR_PAIR),
+        (SVR(kernel="poly", gamma=1), *IRIS),
+        (NuSVR(kernel="poly", gamma=1), *IRIS),
+        (NuSVC(kernel="poly", nu=0.1), *load_wine(return_X_y=True)),
+        (NuSVC(nu=0.6, gamma=50), *NOISE),
+        (SVC(kernel="poly", gamma=1, coef0=1, C=100), *blobs(3, 3000)),
         (SVC(kernel="sigmoid"), *IRIS),
+        (SVC(kernel="sigmoid", gamma=100, C=1e4, tol=1e-6), *IRIS),
         (SVC(kernel="sigmoid", gamma=2, coef0=-1, C=100), *blobs(2, 1500)),
         (SVR(kernel="sigmoid", gamma=2, C=100), *blobs(2)),
         (SVC(C=1e5, gamma=1e-3), *blobs(2, 600)),
+        (OneClassSVM(kernel="poly", gamma=100, nu=0.11), *IRIS),
+    ],
+    ids=name_of_model,
+)
+def test_ill_conditioned_problems_are_solved(model, X, y):
+    checker.assert_optimal(model.fit(X, y), X, y)
+    assert np.max(model.n_iter_) < 1000 * len(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y"),
+    [
+        slow_case(SVR(kernel="poly", degree=7, gamma=4000), *IRIS),
         (SVC(C=1e12, kernel="linear"), *blobs(2)),
         (SVC(tol=1e-17), *blobs()),
     ],
-    ids=lambda value: str(value) if hasattr(value, "fit") else "",
+    ids=name_of_model,
 )
-def test_ill_conditioned_problems_end_solved_or_with_advice(model, X, y):
-    assert_solved_or_warned(model, np.array(X, dtype=float), np.array(y))
+def test_problems_beyond_float64_end_with_advice(model, X, y):
+    with pytest.warns(ConvergenceWarning, match="Scale the features"):
+        assert not model.fit(X, y).converged_
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_max_iter_counts_pivots_too():
+    steps = SVC(kernel="poly", gamma=1).fit(*IRIS).n_iter_.max()
+    for limit in range(steps - 150, steps, 10):
+        assert SVC(kernel="poly", gamma=1, max_iter=limit).fit(*IRIS).n_iter_.max() <= limit
+
+
+def test_rows_far_from_the_margin_cost_a_linear_fit_few_iterations(monkeypatch):
+    y = np.arange(100_000) % 2
+    X = np.random.default_rng(0).normal(size=(len(y), 10)) + np.outer(y, 8 * np.eye(10)[0])
+    step = mock.Mock(wraps=interior_point._newton_step)
+    monkeypatch.setattr(interior_point, "_newton_step", step)
+    checker.assert_optimal(SVC(kernel="linear").fit(X, y), X, y)
+    assert sum(len(call.args[0]) for call in step.call_args_list) < 5 * len(X)
+
+
+@pytest.mark.parametrize(
+    ("settings", "X"),
+    [
+        ({"nu": 0.05}, np.random.default_rng(0).integers(2, size=(500, 3))),
+        ({"nu": 0.05, "gamma": 1e4}, blobs(n_rows=400)[0]),
+        ({"nu": 1e-6}, blobs(n_rows=400)[0]),
+        ({"nu": 0.1, "kernel": "linear"}, 1e-4 * IRIS[0]),
+        ({"nu": 0.1}, blobs(n_rows=3000)[0]),
+    ],
+    ids=["on the boundary", "all free", "tiny nu", "tiny values", "float32"],
+)
+def test_at_most_nu_of_the_training_rows_are_novel(settings, X):
+    model = OneClassSVM(**settings).fit(X)
+    assert np.mean(model.predict(X) == -1) <= model.nu
+    assert checker.judge(model, X).gap <= 2 * model.tol * min(1, model.offset_[0])
+    assert model.predict(np.full((1, X.shape[1]), -9)) == -1
+
+
+@pytest.mark.parametrize("size", [1e-6, 1e6])
+def test_the_features_unit_does_not_decide_whether_nu_leaves_a_margin(size):
+    X, y = blobs()
+    expected = NuSVC(kernel="linear", tol=1e-6).fit(X, y).decision_function(X)
+    found = NuSVC(kernel="linear", tol=1e-6).fit(X * size, y).decision_function(X * size)
+    assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("model", [SVC(), SVC(C=100), SVR(), NuSVR(), NuSVC(nu=0.9)], ids=str)
