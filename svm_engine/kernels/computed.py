@@ -9,7 +9,7 @@ from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.errors import KernelOverflowError
 from svm_engine.forks import cached_property
 from svm_engine.kernels import extended, tiles
-from svm_engine.kernels.gram import Gram, largest_net_weight, product_rounding
+from svm_engine.kernels.gram import Gram, product_rounding, shared_weight
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.layout import Layout
 from svm_engine.kernels.twins import find_twins
@@ -85,12 +85,8 @@ class ComputedGram(Gram):
         team.split(multiply_part, len(targets), self._cost(len(targets), len(sources)))
         return out[:, 0]
 
-    def extended_product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
-    ) -> RealArray | None:
-        if self.kernel.is_radial:
-            return None
-        return extended.product(self.kernel, self.X[targets], self.X[sources], weights, team)
+    def _values(self, rows: IndexArray, columns: IndexArray) -> RealArray:
+        return extended.kernel_values(self.kernel, self.X[rows], self.X[columns])
 
     def _cost(self, n_targets: int, n_sources: int) -> float:
         return n_targets * (n_sources * self.nanoseconds + 2 * self.layout.filled)
@@ -103,7 +99,7 @@ class ComputedGram(Gram):
         weights = weights * self.magnitudes(self.rows.norms[sources])
         if self.dtype == np.float64 or len(sources) < _FEWEST_TO_PROBE:
             return product_rounding(self.dtype, weights)
-        shared = max(largest_net_weight(row, weights) for row in self._probe(sources))
+        shared = max(shared_weight(row, weights) for row in self._probe(sources))
         return product_rounding(self.dtype, weights, shared)
 
     def _probe(self, sources: IndexArray) -> FloatArray:
@@ -138,7 +134,9 @@ class ComputedGram(Gram):
         formula = self.formula
         summing = 1 + math.sqrt(self.layout.filled) / 4
         if formula.function != tiles.EXP2:
-            return self.magnitudes(norms) * (summing * max(1, formula.degree))
+            # A power multiplies its argument's error, and tanh takes several steps that round.
+            function = 3 if formula.function == tiles.TANH else 1 + formula.degree
+            return self.magnitudes(norms) * (summing * function)
         exponent = self.kernel.gamma * norms
         if formula.metric == tiles.SQUARED_DISTANCE:
             # Far from the origin, the row's own rounding shifts all of its distances alike.
@@ -167,10 +165,9 @@ class ComputedGram(Gram):
         norm = float(self.rows.norms.max())
         return low < norm < high and low < 10 ** min(self._log10_largest_value(norm), 99) < high
 
-    def twins(self) -> IndexArray | None:
+    def twins(self) -> IndexArray:
         return self._twins
 
     @cached_property
-    def _twins(self) -> IndexArray | None:
-        first = find_twins(self.X)
-        return None if (first == np.arange(len(first))).all() else first
+    def _twins(self) -> IndexArray:
+        return find_twins(self.X)

@@ -1,6 +1,7 @@
 """The kernel matrix of a set of rows, as the solver sees it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.kernels.tiles import Rows
 from svm_engine.threads import Team
+
+_VALUES_PER_PIECE = 2**20
 
 
 class Gram(ABC):
@@ -38,6 +41,19 @@ class Gram(ABC):
     ) -> FloatArray:
         """K[targets][:, sources] @ weights."""
 
+    def extended_product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray:
+        """`product` in long double, which is about a hundred times slower."""
+        sums = np.zeros(len(targets), np.longdouble)
+        for piece in pieces(len(targets), len(sources), team):
+            sums[piece] = self._values(targets[piece], sources) @ weights.astype(np.longdouble)
+        return sums
+
+    @abstractmethod
+    def _values(self, rows: IndexArray, columns: IndexArray) -> RealArray:
+        """K[rows][:, columns], as precisely as it can be had."""
+
     @abstractmethod
     def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         """A generous estimate of the rounding error in each entry of `product`."""
@@ -45,7 +61,7 @@ class Gram(ABC):
     @property
     @abstractmethod
     def worst_rounding(self) -> float:
-        """At least any `rounding` for weights whose sizes add up to 1."""
+        """The largest `rounding` for one source of weight 1."""
 
     @abstractmethod
     def typical_value(self) -> float:
@@ -55,19 +71,21 @@ class Gram(ABC):
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
-    def extended_product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
-    ) -> RealArray | None:
-        """`product` in long double, where that is on offer."""
-        return None
-
     def features(self) -> Rows | None:
         """Rows Z with K = Z Z', if the matrix is given that way."""
         return None
 
     def twins(self) -> IndexArray | None:
-        """For each row, one fixed member of the rows identical to it; None if none are known."""
+        """For each row, the first of the rows identical to it; None if unknown."""
         return None
+
+
+def pieces(n_rows: int, n_columns: int, team: Team) -> Iterator[slice]:
+    """Slices of a matrix's rows, small enough to hold at once and to cancel between."""
+    step = max(1, _VALUES_PER_PIECE // max(1, n_columns))
+    for start in range(0, n_rows if n_columns else 0, step):
+        team.checkpoint()
+        yield slice(start, start + step)
 
 
 def product_rounding(dtype: np.dtype[Any], weights: FloatArray, shared: float = np.inf) -> float:
@@ -80,12 +98,23 @@ def product_rounding(dtype: np.dtype[Any], weights: FloatArray, shared: float = 
     sizes = np.abs(weights)
     independent = 2 * np.sqrt(np.square(sizes).sum())
     repeated = shared + sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
-    return float(np.finfo(dtype).eps / 2 * min(independent + repeated, 2 * sizes.sum()))
+    of_values = np.finfo(dtype).eps * min(independent + repeated, 2 * sizes.sum())
+    # The running sum is float64, and rounds at its own size after each term.
+    of_sum = np.finfo(np.float64).eps * np.sqrt(np.square(weights.cumsum()).sum())
+    return float(of_values + of_sum) / 2
 
 
-def largest_net_weight(values: FloatArray, weights: FloatArray) -> float:
-    """The largest sum, of either sign, of the weights whose values lie in one interval."""
+def shared_weight(values: FloatArray, weights: FloatArray) -> float:
+    """How much weight can round alike, going by the sources' values as one query sees them.
+
+    That is the largest net weight in any interval of values, however narrow, or if it is more,
+    what the runs of equal float32 values add up to when each run has an error of its own.
+    """
     order = values.argsort()
-    is_last_of_equals = np.diff(values[order], append=np.inf) != 0
-    sums = weights[order].cumsum()[is_last_of_equals]
-    return float(sums.max(initial=0.0) - sums.min(initial=0.0))
+    values, sums = values[order], np.append(0.0, weights[order].cumsum())
+
+    def before_each_run(values: RealArray) -> FloatArray:
+        return sums.compress(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+
+    runs = np.diff(before_each_run(values.astype(np.float32)))
+    return float(max(np.ptp(before_each_run(values)), 3 * np.sqrt(np.square(runs).sum())))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.tiles import Rows
@@ -16,6 +16,11 @@ class LinearGram(ComputedGram):
         self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
         return project(self.rows, targets, combine(self.rows, sources, weights))
+
+    def extended_product(
+        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray:
+        return np.asarray(self.X[targets] @ (weights.astype(np.longdouble) @ self.X[sources]))
 
     def rough(self) -> "LinearGram":
         return self

@@ -9,12 +9,10 @@ from scipy import sparse
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.errors import FitError
 from svm_engine.jit import compiled
-from svm_engine.kernels.gram import Gram, product_rounding
+from svm_engine.kernels.gram import Gram, pieces, product_rounding
 from svm_engine.threads import Team
 
 KernelFunction = Callable[[Any, Any], Any]
-# The most values that one call of a kernel function is asked for.
-VALUES_PER_CALL = 2**20
 
 
 class _SuppliedGram(Gram):
@@ -40,7 +38,7 @@ class PrecomputedGram(_SuppliedGram):
                 "A precomputed kernel must be a square matrix, with a row and a column for "
                 f"each training row; this one is {matrix.shape[0]} x {matrix.shape[1]}."
             )
-        self._matrix, self._values = matrix, matrix.reshape(-1)
+        self._matrix, self._flat = matrix, matrix.reshape(-1)
         self._largest = max(float(matrix.max()), -float(matrix.min()))
         some = slice(None, None, -(-len(matrix) // 256))
         if np.abs(matrix[some, some] - matrix[some, some].T).max() > 1e-4 * self._largest:
@@ -54,7 +52,7 @@ class PrecomputedGram(_SuppliedGram):
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        gather_rows(self._values, sources * len(self._matrix), targets, out, offsets)
+        gather_rows(self._flat, sources * len(self._matrix), targets, out, offsets)
 
     def product(
         self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
@@ -62,10 +60,13 @@ class PrecomputedGram(_SuppliedGram):
         starts, sums = sources * len(self._matrix), np.zeros(len(targets))
 
         def add_part(start: int, stop: int) -> None:
-            _add_gathered(self._values, starts, targets[start:stop], weights, sums[start:stop])
+            _add_gathered(self._flat, starts, targets[start:stop], weights, sums[start:stop])
 
         team.split(add_part, len(targets), len(targets) * len(sources) * self.nanoseconds)
         return sums
+
+    def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
+        return self._matrix[np.ix_(rows, columns)]
 
     def typical_value(self) -> float:
         return float(np.abs(self._matrix.diagonal()).mean()) or 1.0
@@ -79,16 +80,10 @@ class CallableGram(_SuppliedGram):
     def __init__(self, X: Any, function: KernelFunction) -> None:
         self._X, self._function = X, function
 
-    def _values(self, sources: IndexArray, targets: IndexArray) -> FloatArray:
-        values = call_kernel(self._function, take(self._X, sources), take(self._X, targets))
+    def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
+        values = call_kernel(self._function, take(self._X, rows), take(self._X, columns))
         self._largest = max(self._largest, float(np.abs(values).max()))
         return values
-
-    def _pieces(self, n_sources: int, n_targets: int, team: Team) -> Any:
-        step = max(1, VALUES_PER_CALL // max(1, n_targets))
-        for start in range(0, n_sources if n_targets else 0, step):
-            team.checkpoint()
-            yield slice(start, start + step)
 
     def fill(
         self,
@@ -98,7 +93,7 @@ class CallableGram(_SuppliedGram):
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        for piece in self._pieces(len(sources), len(targets), team):
+        for piece in pieces(len(sources), len(targets), team):
             values = self._values(sources[piece], targets)
             for offset, row in zip(offsets[piece], values, strict=True):
                 out[offset : offset + len(targets)] = row
@@ -107,7 +102,7 @@ class CallableGram(_SuppliedGram):
         self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
         sums = np.zeros(len(targets))
-        for piece in self._pieces(len(sources), len(targets), team):
+        for piece in pieces(len(sources), len(targets), team):
             sums += weights[piece] @ self._values(sources[piece], targets)
         return sums
 

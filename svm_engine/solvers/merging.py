@@ -9,6 +9,9 @@ from svm_engine.jit import compiled
 from svm_engine.kernels.twins import find_twins
 from svm_engine.solvers.problem import Problem, Solution
 
+# With a smaller share of repeated rows, merging takes longer than it saves.
+_LEAST_REPEATED = 0.1
+
 
 class Merging:
     """Maps between a problem and its `merged` form, given each row's twin."""
@@ -20,6 +23,13 @@ class Merging:
         self._into = (np.cumsum(is_first) - 1)[first]
         lower, upper = self._add_up(problem.lower), self._add_up(problem.upper)
         self.merged = replace(problem.take(self._kept), lower=lower, upper=upper)
+
+    @classmethod
+    def if_worthwhile(cls, problem: Problem, twins: IndexArray | None) -> "Merging | None":
+        if twins is None:
+            return None
+        n_repeats = np.count_nonzero(twins[problem.rows] != problem.rows)
+        return cls(problem, twins) if n_repeats >= _LEAST_REPEATED * len(problem) else None
 
     def _add_up(self, values: FloatArray) -> FloatArray:
         return np.bincount(self._into, values).astype(np.float64, copy=False)

@@ -61,12 +61,8 @@ class Ledger:
         finer = errors * extended.ROUNDING_SHARE + np.spacing(np.abs(state.residual[variables]))
         gains = (errors > tol / 4) & (finer < tol / 2)
         if len(some := variables[gains]):
-            closer = exact.extended_product(problem.rows[some], *terms, team)
-            if closer is not None:
-                state.residual[some], self.errors[some] = (
-                    problem.target[some] - closer,
-                    finer[gains],
-                )
+            products = exact.extended_product(problem.rows[some], *terms, team)
+            state.residual[some], self.errors[some] = problem.target[some] - products, finer[gains]
 
     def worst_gap(self) -> float:
         """The largest true gap that the errors allow. No variable has a gap with itself."""

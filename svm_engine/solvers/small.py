@@ -59,7 +59,7 @@ def solve_small(
 
     max_steps = context.max_steps or 2**62
     gap, goal, steps, size = descend(max_steps)
-    errors[:] = error = size * gram.worst_rounding
+    errors[:] = error = size * gram.worst_rounding * n**0.5  # the root is for the running sums
     if not (gap < goal and error <= goal / 2):
         return None
     if observer:

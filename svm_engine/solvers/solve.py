@@ -41,7 +41,7 @@ def _solve_merged(
     warm: Solution | None,
     observer: Observer | None,
 ) -> Solution:
-    merging = None if (twins := gram.twins()) is None else Merging(problem, twins)
+    merging = Merging.if_worthwhile(problem, gram.twins())
     if merging:
         problem, warm = merging.merged, warm and merging.merge(warm)
     start = starts.find_start(problem, gram, context, workspace, warm)

@@ -138,6 +138,16 @@ def test_rounding_errors_that_repeat_stay_within_tol(model, make):
     assert_allclose(model.decision_function(rows), expected, rtol=0, atol=model.tol)
 
 
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="long double is float64 here")
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "laplacian", "precomputed"])
+def test_a_tol_near_the_rounding_of_float64_is_met(kernel, form):
+    X, y = noisy_classes(600)
+    X, y = X[y.argsort()], np.sort(y)  # which makes running sums large
+    X = checker.kernel_matrix("rbf", X, X, 0.1) if kernel == "precomputed" else form(X / 3)
+    checker.assert_optimal(SVC(kernel=kernel, tol=2e-13).fit(X, y), X, y)
+
+
 def test_novelty_is_the_same_alone_and_in_a_batch():
     X = one_hot(4000, 4, 10)
     model = OneClassSVM(gamma="auto").fit(X)
