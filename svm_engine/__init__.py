@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from svm_engine.errors import FitError
     from svm_engine.estimators.classifiers import SVC, NuSVC
+    from svm_engine.estimators.novelty import OneClassSVM
     from svm_engine.estimators.perceptron import Perceptron
+    from svm_engine.estimators.regression import SVR, NuSVR
     from svm_engine.estimators.search import SVMSearchCV
-    from svm_engine.estimators.single import SVR, NuSVR, OneClassSVM
     from svm_engine.estimators.steps import Step
     from svm_engine.solvers.context import Progress
 
@@ -29,9 +30,9 @@ __all__ = [
 _MODULES = {
     "SVC": "estimators.classifiers",
     "NuSVC": "estimators.classifiers",
-    "SVR": "estimators.single",
-    "NuSVR": "estimators.single",
-    "OneClassSVM": "estimators.single",
+    "SVR": "estimators.regression",
+    "NuSVR": "estimators.regression",
+    "OneClassSVM": "estimators.novelty",
     "Perceptron": "estimators.perceptron",
     "SVMSearchCV": "estimators.search",
     "Step": "estimators.steps",

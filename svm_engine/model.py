@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from svm_engine import calibration
+from svm_engine import calibration, costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
 from svm_engine.forks import cached_property
 from svm_engine.kernels.kernel import Kernel
-from svm_engine.kernels.stored import KernelFunction, count_rows
+from svm_engine.kernels.precomputed import KernelFunction, count_rows
 from svm_engine.multiclass import choose_classes
 from svm_engine.scoring import CallableScorer, LinearScorer, Scorer, TileScorer
 from svm_engine.threads import Team
 
 # Linear weights up to this many cells are kept dense, even if the support vectors are sparse.
 _MOST_DENSE_WEIGHTS = 2**20
-_LEAST_SPLIT_NANOSECONDS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class Model:
         scorer, n_rows = self._scorer, count_rows(X)
         tolerance = self.tol if tolerance is None else tolerance
         cost = n_rows * scorer.nanoseconds
-        if cost < _LEAST_SPLIT_NANOSECONDS:
+        if cost < costs.WORK_WORTH_SHARING:
             return finish(scorer.scores(X, tolerance))
         parts: dict[int, RealArray] = {}
 

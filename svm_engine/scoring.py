@@ -6,19 +6,18 @@ from typing import Any, Protocol
 import numpy as np
 from scipy import sparse
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, Matrix, to_dense
 from svm_engine.forks import cached_property
 from svm_engine.jit import brief
 from svm_engine.kernels import tiles
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.kernel import Kernel
-from svm_engine.kernels.stored import KernelFunction, call_kernel, count_rows
+from svm_engine.kernels.precomputed import KernelFunction, call_kernel, count_rows
 from svm_engine.kernels.transposed import Transposed
 
 # Up to this many rows are scored against transposed support vectors, if those fit in the cells.
 _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
-# Less work than this is simply done in float64.
-_LEAST_ROUGH_NANOSECONDS = 200_000
 # Float64 sums in different orders agree to far better than this share of their terms' size.
 _ORDER_SHARE = 1e-10
 
@@ -38,7 +37,7 @@ class LinearScorer:
         self._weights, self._intercepts = weights.T, intercepts
         if sparse.issparse(weights):
             self._weights = sparse.csr_array(weights.T)
-        self.nanoseconds = 0.1 * weights.size
+        self.nanoseconds = costs.LINEAR_WEIGHT * weights.size
         # For a row on the boundary, the terms add up to minus the intercept or cancel each other.
         self._near_zero = _ORDER_SHARE * (1 + np.abs(intercepts))
 
@@ -61,7 +60,7 @@ class CallableScorer:
     ) -> None:
         self._function, self._vectors = function, vectors
         self._linear = LinearScorer(coefficients, intercepts)
-        self.nanoseconds = 5.0 * count_rows(vectors)
+        self.nanoseconds = costs.CALLABLE_VALUE_TO_SCORE * count_rows(vectors)
 
     def scores(self, X: Any, tolerance: float) -> FloatArray:
         return self._linear.scores(call_kernel(self._function, X, self._vectors), tolerance)
@@ -85,17 +84,17 @@ class TileScorer:
         )
         self._sources = np.arange(vectors.shape[0])
         self._can_transpose = vectors.shape[0] * vectors.shape[1] <= _MOST_TRANSPOSED_CELLS
-        reduction = 0.15 * coefficients.nnz + 2 * len(intercepts)
+        reduction = costs.COEFFICIENT * coefficients.nnz + costs.SCORE * len(intercepts)
         self.nanoseconds = len(self._sources) * self._exact.layout.nanoseconds + reduction
 
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
-        if X.shape[0] <= _FEW_ROWS or X.shape[0] * self.nanoseconds < _LEAST_ROUGH_NANOSECONDS:
+        if X.shape[0] <= _FEW_ROWS or X.shape[0] * self.nanoseconds < costs.SCORING_WORTH_FLOAT32:
             return self._exact_scores(X)
-        rough = self._exact.rough() if tolerance else self._exact
-        if rough is self._exact or self._typical_error > min(tolerance, 0.1):
+        float32 = self._exact.in_float32() if tolerance else self._exact
+        if float32 is self._exact or self._typical_error > min(tolerance, 0.1):
             return self._exact_scores(X)
-        rows = rough.layout.arrange(X, rough.dtype)
-        scores, errors = self._multiply(rough, rows), rough.sensitivities(rows.norms)[:, None]
+        rows = float32.layout.arrange(X, float32.dtype)
+        scores, errors = self._multiply(float32, rows), float32.sensitivities(rows.norms)[:, None]
         with np.errstate(invalid="ignore", over="ignore"):
             # Written so that a NaN from overflow counts as unsafe.
             is_safe = (np.abs(scores) > errors * self._roundings).all(axis=1)
@@ -113,9 +112,9 @@ class TileScorer:
         return self._multiply(self._exact, self._exact.layout.arrange(X, np.float64))
 
     def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:
-        targets = np.arange(len(rows.norms))
-        out = np.empty((len(targets), len(self._intercepts)))
-        tiles.multiply(gram.formula, gram.rows, self._sources, self._weights, rows, targets, out)
+        queries = np.arange(len(rows.norms))
+        out = np.empty((len(queries), len(self._intercepts)))
+        tiles.multiply(gram.formula, gram.rows, self._sources, self._weights, rows, queries, out)
         out += self._intercepts
         return out
 
@@ -134,15 +133,15 @@ class TileScorer:
     @cached_property
     def _roundings(self) -> FloatArray:
         """Each function's float32 error, for a row of sensitivity 1."""
-        rough, weights = self._exact.rough(), self._weights
+        float32, weights = self._exact.in_float32(), self._weights
         parts = (slice(start, stop) for start, stop in pairwise(weights.starts))
         terms = ((weights.positions[part], weights.values[part]) for part in parts)
-        return np.array([rough.unit_rounding(*term) for term in terms])
+        return np.array([float32.unit_rounding(*term) for term in terms])
 
     @cached_property
     def _typical_error(self) -> float:
-        rough = self._exact.rough()
-        return float(np.median(rough.sensitivities(rough.rows.norms)) * self._roundings.max())
+        float32 = self._exact.in_float32()
+        return float(np.median(float32.sensitivities(float32.rows.norms)) * self._roundings.max())
 
 
 @brief

@@ -11,15 +11,11 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from svm_engine import costs
 from svm_engine.forks import hold_across_forks
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Waking a thread takes tens of microseconds, so shorter work stays on the calling one.
-_LEAST_SHARED_NANOSECONDS = 250_000
-# Longer work is cut up, so that cancelling and Ctrl-C are noticed promptly.
-_LONGEST_SLICE_NANOSECONDS = 10_000_000
 
 
 @cache
@@ -94,8 +90,8 @@ class Team:
 
     def split(self, function: Callable[[int, int], None], count: int, nanoseconds: float) -> None:
         """Call function(start, stop) on slices of range(count), given the whole job's cost."""
-        threads = max(1, min(self._idle + 1, int(2 * nanoseconds / _LEAST_SHARED_NANOSECONDS)))
-        pieces = threads * (int(nanoseconds / threads / _LONGEST_SLICE_NANOSECONDS) + 1)
+        threads = max(1, min(self._idle + 1, int(2 * nanoseconds / costs.WORK_WORTH_SHARING)))
+        pieces = threads * (int(nanoseconds / threads / costs.LONGEST_SLICE) + 1)
         if pieces == 1:
             function(0, count)
             return

@@ -16,18 +16,18 @@ from sklearn.utils.validation import check_is_fitted
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
 from svm_engine.estimators import validation
 from svm_engine.estimators.progress_bar import progress_bar
-from svm_engine.estimators.steps import StepCallback
-from svm_engine.estimators.training_set import Fitter, TrainingSet
-from svm_engine.estimators.variants import Variant, fit_variants
+from svm_engine.estimators.steps import StepCallback, watcher
+from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model, map_functions
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel, resolve_gamma
 from svm_engine.kernels.linear import LinearGram
-from svm_engine.kernels.stored import CallableGram, KernelFunction, PrecomputedGram, count_rows
+from svm_engine.kernels.precomputed import CallableGram, KernelFunction, PrecomputedGram, count_rows
 from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
-from svm_engine.solvers.formulations import Fit, Formulation
+from svm_engine.solvers.formulations import Fit, Formulation, Task
 from svm_engine.solvers.problem import Outcome
+from svm_engine.solvers.workspace import Workspace
 
 
 class FittedFunctions(BaseEstimator):  # type: ignore[misc]
@@ -85,16 +85,19 @@ class KernelMachine(FittedFunctions, ABC):
         `observe` receives a `Step` now and then, from any thread, and each function's last.
         """
         self.__dict__.pop("model_", None)  # a failed fit must not leave a mix of old and new
-        data = self.prepare(X, y, sample_weight)
+        data = self._prepare(X, y, sample_weight)
         with progress_bar(type(self).__name__, progress, self.verbose) as callback:
-            context = self.context(callback)
-            fit_variants([variant := Variant(self, data)], context, observe)
-            if variant.error:
-                raise variant.error
+            context, fitter = self._context(callback), self._fitter(data)
+
+            def fit_function(function: int, workspace: Workspace) -> Fit:
+                watch = watcher(observe, function, data)
+                return fitter(function, context, workspace, None, watch).compact()
+
+            self._adopt(data, map_functions(fit_function, data, context, self._fits_per_function))
             context.finish()
         return self
 
-    def prepare(
+    def _prepare(
         self, X: Any, y: Any, sample_weight: Any = None, gamma_rows: IndexArray | None = None
     ) -> TrainingSet:
         """Validate, and set up the kernel. gamma="scale" looks at `gamma_rows`, or at all."""
@@ -107,7 +110,7 @@ class KernelMachine(FittedFunctions, ABC):
         y = self._encode_targets(y, weights)
         return TrainingSet(X, y, weights, *self._kernel_on(X, gamma_rows), self._function_rows(y))
 
-    def context(
+    def _context(
         self, callback: ProgressCallback | None = None, within: Context | None = None
     ) -> Context:
         return Context(
@@ -122,15 +125,15 @@ class KernelMachine(FittedFunctions, ABC):
         )
 
     @abstractmethod
-    def fitter(self, data: TrainingSet) -> Fitter:
+    def _fitter(self, data: TrainingSet) -> Fitter:
         """What fits one of this machine's functions to the data."""
 
     @abstractmethod
-    def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
         """Become the model that these functions make up."""
 
     @property
-    def fits_per_function(self) -> int:
+    def _fits_per_function(self) -> int:
         return 1
 
     def _function_rows(self, y: Any) -> list[IndexArray]:
@@ -160,7 +163,7 @@ class KernelMachine(FittedFunctions, ABC):
         kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
         return kernel, ComputedGram(X, kernel)
 
-    def _adopt(self, data: TrainingSet, fits: Sequence[Fit], model: Model) -> None:
+    def _set_attributes(self, data: TrainingSet, fits: Sequence[Fit], model: Model) -> None:
         """Set the attributes that every machine has."""
         self.support_, self.intercept_ = model.support.astype(np.int32), read_only(model.intercepts)
         self.support_vectors_ = model.support_vectors
@@ -181,7 +184,7 @@ class KernelMachine(FittedFunctions, ABC):
                 f"The solver stopped at a KKT gap of {self.kkt_gap_:.3g} (tol={self.tol:g}) "
                 f"without converging, because {outcome.value}."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _like_support_vectors(self, matrix: Matrix) -> Any:
         """scikit-learn gives coefficients as sparse matrices after a sparse fit."""
@@ -195,6 +198,23 @@ class KernelMachine(FittedFunctions, ABC):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._like_support_vectors(self.model_.weights)
+
+
+class SingleFunctionMachine(KernelMachine):
+    """A machine with one decision function and no classes."""
+
+    def _fitter(self, data: TrainingSet) -> Fitter:
+        task, formulation = Task(data.function_rows[0], data.y, data.weights), self._formulation()
+        return lambda _, *resources: formulation.fit(task, data.gram, *resources)
+
+    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+        self._set_attributes(data, fits, assemble_model(data, fits, self.tol))
+        self.n_support_, self.n_iter_ = np.array([len(self.support_)], np.int32), fits[0].steps
+        self.dual_coef_ = self._like_support_vectors(self.model_.coefficients)
+
+    def _scores(self, X: Any) -> FloatArray:
+        X = self._check_rows(X)
+        return self.model_.scores(X, self.n_jobs)[:, 0]
 
 
 def read_only(matrix: Any) -> Any:

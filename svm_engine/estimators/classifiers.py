@@ -16,7 +16,7 @@ from svm_engine.estimators.base import KernelMachine
 from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model
 from svm_engine.model import flat_if_single
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task
+from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task, Watcher
 from svm_engine.solvers.workspace import Workspace
 
 
@@ -42,10 +42,10 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         return [np.sort(rows, kind="stable") for rows in both]
 
     @property
-    def fits_per_function(self) -> int:
+    def _fits_per_function(self) -> int:
         return 1 + platt.N_FOLDS * _wants_probabilities(self)
 
-    def fitter(self, data: TrainingSet) -> Fitter:
+    def _fitter(self, data: TrainingSet) -> Fitter:
         self.class_weight_ = validation.check_class_weights(
             self.class_weight, self.classes_, data.y, data.weights, data.counts
         )
@@ -55,13 +55,17 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
             folds = platt.assign_folds(data.y, weights, self.random_state)
 
         def fit_function(
-            index: int, context: Context, workspace: Workspace, warm: Fit | None
+            index: int,
+            context: Context,
+            workspace: Workspace,
+            warm: Fit | None,
+            watch: Watcher | None,
         ) -> Fit:
             rows = data.function_rows[index].astype(np.int64, copy=False)
             task = Task(
                 rows, np.where(data.y[rows] == self._pairs[index, 0], 1.0, -1.0), weights[rows]
             )
-            fit = formulation.fit(task, data.gram, context, workspace, warm)
+            fit = formulation.fit(task, data.gram, context, workspace, warm, watch)
             if folds is None:
                 return fit
             resources = data.weights[rows], data.gram, context, workspace
@@ -71,7 +75,7 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
 
         return fit_function
 
-    def adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
         sigmoids = np.array([fit.sigmoid for fit in fits]) if fits[0].sigmoid else None
         is_weighted = sigmoids is not None and self.class_weight is not None
         preferences = self.class_weight_ if is_weighted else None
@@ -92,7 +96,7 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B)), with two classes the other way round.
         negated = np.empty((0, 2)) if sigmoids is None else -sigmoids
         self.probA_, self.probB_ = negated[:, 0], negated[:, 1] * (-1 if len(fits) == 1 else 1)
-        self._adopt(data, fits, model)
+        self._set_attributes(data, fits, model)
         layout = model.coefficients
         if len(fits) > 1 and self.multiclass == "ovo":
             layout = multiclass.libsvm_layout(model.coefficients, self._pairs, support_classes)
@@ -195,8 +199,8 @@ class NuSVC(_Classifier):
     def _formulation(self) -> NuSvc:
         return NuSvc(float(self.nu))
 
-    def fitter(self, data: TrainingSet) -> Fitter:
-        fitter = super().fitter(data)
+    def _fitter(self, data: TrainingSet) -> Fitter:
+        fitter = super()._fitter(data)
         totals = np.bincount(data.y, data.weights) * self.class_weight_
         worst_total = totals.sum() if self.multiclass == "ovr" else totals.min() + totals.max()
         self._formulation().check(totals.min(), worst_total)

@@ -17,9 +17,9 @@ from sklearn.utils import indexable
 
 from svm_engine.arrays import IndexArray
 from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.shared_fit import Variant, fit_variants
 from svm_engine.estimators.training_set import TrainingSet
-from svm_engine.estimators.variants import Variant, fit_variants
-from svm_engine.kernels.stored import count_rows, take
+from svm_engine.kernels.precomputed import count_rows, take
 from svm_engine.solvers.context import Context, ProgressCallback
 
 # Candidates that differ only in these have the same kernel matrix and the same solver settings.
@@ -105,7 +105,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
                 "precomputed",
             )
             families[repr((settings, uses_rows and trial.fold))].append(trial)
-        shared = base.context(progress)
+        shared = base._context(progress)
         shared.team.map(
             lambda family: self._run_family(base, family, X, y, weights, shared),
             list(families.values()),
@@ -128,7 +128,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         )
         first = clone(base).set_params(**_shared_settings(trials[0]))
         try:
-            data = first.prepare(X, y, weights, gamma_rows=trials[0].train)
+            data = first._prepare(X, y, weights, gamma_rows=trials[0].train)
         except ValueError as error:
             for trial in trials:
                 trial.error = error
@@ -139,7 +139,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
             # The same candidate on another fold is closer than another C on the same fold.
             variants[index].warm_from = latest.get(id(trial.parameters), index - 1)
             latest[id(trial.parameters)] = index
-        fit_variants(variants, first.context(within=shared))
+        fit_variants(variants, first._context(within=shared))
         for trial, variant in zip(trials, variants, strict=True):
             trial.fit_time, trial.error = (
                 (time.perf_counter() - started) / len(trials),

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from svm_engine.estimators.training_set import TrainingSet, assemble_model
 from svm_engine.model import Model
-from svm_engine.solvers.formulations import Fit
+from svm_engine.solvers.formulations import Fit, Watcher
 
 # With many classes, watching every pair would cost more than fitting it.
-MOST_OBSERVED_FUNCTIONS = 10
+_MOST_OBSERVED_FUNCTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -27,3 +27,10 @@ class Step:
 
 
 StepCallback = Callable[[Step], None]
+
+
+def watcher(observe: StepCallback | None, function: int, data: TrainingSet) -> Watcher | None:
+    """What passes one function's fit on to `observe` as it develops."""
+    if observe is None or function >= _MOST_OBSERVED_FUNCTIONS:
+        return None
+    return lambda fit: observe(Step(function, fit.steps, fit.gap, data, fit))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,11 +10,13 @@ from scipy import sparse
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel
-from svm_engine.kernels.stored import KernelFunction, take
+from svm_engine.kernels.precomputed import KernelFunction, take
 from svm_engine.model import Model
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.formulations import Fit
+from svm_engine.solvers.formulations import Fit, Watcher
 from svm_engine.solvers.workspace import Workspace
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,25 @@ class TrainingSet:
     counts: IndexArray | None = None
 
 
-# Takes the function's index, the context, a workspace and a fit to start from.
-Fitter = Callable[[int, Context, Workspace, Fit | None], Fit]
+# Takes the function's index, the context, a workspace, a fit to start from, and a watcher.
+Fitter = Callable[[int, Context, Workspace, Fit | None, Watcher | None], Fit]
+
+
+def map_functions(
+    work: Callable[[int, Workspace], T], data: TrainingSet, context: Context, fits_each: int
+) -> list[T]:
+    """Call `work` for each decision function, on as many threads as the memory allows."""
+
+    def run(function: int) -> T:
+        with context.workspace(is_repeated=fits_each > 1) as workspace:
+            return work(function, workspace)
+
+    sizes = [len(rows) for rows in data.function_rows]
+    # Largest first, so that no thread is left alone with a long problem at the end.
+    order = sorted(range(len(sizes)), key=lambda function: -sizes[function])
+    threads = context.divide(len(sizes), max(sizes), fits_each)
+    results = dict(zip(order, context.team.map(run, order, threads), strict=True))
+    return [results[function] for function in range(len(sizes))]
 
 
 def assemble_model(

@@ -2,15 +2,13 @@
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.gram import Gram
-from svm_engine.kernels.stored import gather_rows
+from svm_engine.kernels.precomputed import gather_rows
 from svm_engine.simd import lanes, load, load_like, padded, store, widen
 from svm_engine.threads import Team
-
-# Roughly what it costs to read a cached value, in order and out of order.
-_STREAM_NANOSECONDS, _GATHER_NANOSECONDS = 0.25, 1.2
 
 
 class RowCache:
@@ -32,39 +30,39 @@ class RowCache:
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        """As `Gram.fill`, for targets among the columns."""
-        if self.gram.nanoseconds > _GATHER_NANOSECONDS:
+        """As `Gram.fill`, for queries among the columns."""
+        if self.gram.nanoseconds > costs.GATHERED_VALUE:
             starts = self._slot_of[sources] * self._stride
             known = starts >= 0
-            starts, places, columns = starts[known], offsets[known], self._column_of[targets]
+            starts, places, columns = starts[known], offsets[known], self._column_of[queries]
 
             def gather_part(start: int, stop: int) -> None:
                 gather_rows(self._memory, starts[start:stop], columns, out, places[start:stop])
 
-            team.split(gather_part, len(starts), len(starts) * len(targets) * _GATHER_NANOSECONDS)
+            team.split(gather_part, len(starts), len(starts) * len(queries) * costs.GATHERED_VALUE)
             sources, offsets = sources[~known], offsets[~known]
         if len(sources):
-            self.gram.fill(sources, targets, out, offsets, team)
+            self.gram.fill(sources, queries, out, offsets, team)
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        """As `Gram.product`, for targets among the columns."""
-        streaming = self._stride * _STREAM_NANOSECONDS
-        if len(sources) > len(self._owner) or len(targets) * self.gram.nanoseconds < streaming:
-            return self.gram.product(targets, sources, weights, team)
+        """As `Gram.product`, for queries among the columns."""
+        streaming = self._stride * costs.STREAMED_VALUE
+        if len(sources) > len(self._owner) or len(queries) * self.gram.nanoseconds < streaming:
+            return self.gram.product(queries, sources, weights, team)
         starts, sums = self._load(sources, team) * self._stride, np.zeros(self._stride)
 
         def combine_part(start: int, stop: int) -> None:
             _combine_rows(self._memory[start:], starts, weights, sums[start:stop])
 
         team.split(combine_part, self._stride, len(sources) * streaming)
-        return np.asarray(sums[self._column_of[targets]])
+        return np.asarray(sums[self._column_of[queries]])
 
     def _load(self, sources: IndexArray, team: Team) -> IndexArray:
         """Make sure that these rows are in memory, and return their slots."""

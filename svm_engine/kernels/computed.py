@@ -5,20 +5,21 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.errors import KernelOverflowError
 from svm_engine.forks import cached_property
 from svm_engine.kernels import extended, tiles
+from svm_engine.kernels.duplicates import find_originals
 from svm_engine.kernels.gram import Gram, product_rounding, shared_weight
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.layout import Layout
-from svm_engine.kernels.twins import find_twins
 from svm_engine.simd import padded
 from svm_engine.threads import Team
 
 # The solver squares differences of kernel values, and float64 ends at 1e308.
 _LARGEST_LOG10_VALUE = 100
-_SINGLE_PRECISION_RANGE = (1e-12, 1e12)
+_FLOAT32_RANGE = (1e-12, 1e12)
 # Distances from this many sources show whether they repeat. With few sources it matters little.
 _PROBES, _FEWEST_TO_PROBE = 4, 200
 
@@ -59,7 +60,7 @@ class ComputedGram(Gram):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
@@ -67,32 +68,34 @@ class ComputedGram(Gram):
         formula, rows = self.formula, self.rows
 
         def fill_part(start: int, stop: int) -> None:
-            tiles.fill_matrix(formula, rows, sources, targets[start:stop], out[start:], offsets)
+            tiles.fill_matrix(formula, rows, sources, queries[start:stop], out[start:], offsets)
 
-        team.split(fill_part, len(targets), self._cost(len(targets), len(sources)))
+        team.split(fill_part, len(queries), self._cost(len(queries), len(sources)))
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        formula, rows, out = self.formula, self.rows, np.empty((len(targets), 1))
+        formula, rows, out = self.formula, self.rows, np.empty((len(queries), 1))
         output = tiles.Weights(weights, np.arange(len(sources)), np.array([0, len(sources)]))
 
         def multiply_part(start: int, stop: int) -> None:
             tiles.multiply(
-                formula, rows, sources, output, rows, targets[start:stop], out[start:stop]
+                formula, rows, sources, output, rows, queries[start:stop], out[start:stop]
             )
 
-        team.split(multiply_part, len(targets), self._cost(len(targets), len(sources)))
+        team.split(multiply_part, len(queries), self._cost(len(queries), len(sources)))
         return out[:, 0]
 
     def _values(self, rows: IndexArray, columns: IndexArray) -> RealArray:
         return extended.kernel_values(self.kernel, self.X[rows], self.X[columns])
 
-    def _cost(self, n_targets: int, n_sources: int) -> float:
-        return n_targets * (n_sources * self.nanoseconds + 2 * self.layout.filled)
+    def _cost(self, n_queries: int, n_sources: int) -> float:
+        return n_queries * (
+            n_sources * self.nanoseconds + costs.PACKED_FEATURE * self.layout.filled
+        )
 
-    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
-        return self.unit_rounding(sources, weights) * self.sensitivities(self.rows.norms[targets])
+    def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+        return self.unit_rounding(sources, weights) * self.sensitivities(self.rows.norms[queries])
 
     def unit_rounding(self, sources: IndexArray, weights: FloatArray) -> float:
         """`rounding` for a row of sensitivity 1. Float64 can afford to assume the worst."""
@@ -151,23 +154,23 @@ class ComputedGram(Gram):
         typical_norm = self.rows.norms.mean(keepdims=True)
         return float(self.magnitudes(typical_norm)[0] ** 2) or 1.0
 
-    def rough(self) -> "ComputedGram":
-        return self._single if self._single.is_in_range else self
+    def in_float32(self) -> "ComputedGram":
+        return self._float32 if self._float32.is_in_range else self
 
     @cached_property
-    def _single(self) -> "ComputedGram":
+    def _float32(self) -> "ComputedGram":
         return ComputedGram(self.X, self.kernel, np.float32, self.layout)
 
     @cached_property
     def is_in_range(self) -> bool:
         """Whether float32 holds the norms and kernel values, with room for their squares."""
-        low, high = _SINGLE_PRECISION_RANGE
+        low, high = _FLOAT32_RANGE
         norm = float(self.rows.norms.max())
         return low < norm < high and low < 10 ** min(self._log10_largest_value(norm), 99) < high
 
-    def twins(self) -> IndexArray:
-        return self._twins
+    def originals(self) -> IndexArray:
+        return self._originals
 
     @cached_property
-    def _twins(self) -> IndexArray:
-        return find_twins(self.X)
+    def _originals(self) -> IndexArray:
+        return find_originals(self.X)

@@ -25,29 +25,29 @@ class Gram(ABC):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        """Set out[offsets[s] + t] = K[sources[s], targets[t]].
+        """Set out[offsets[s] + t] = K[sources[s], queries[t]].
 
         Each row of `out` has room for a whole number of vectors, and may be filled to its end.
         """
 
     @abstractmethod
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        """K[targets][:, sources] @ weights."""
+        """K[queries][:, sources] @ weights."""
 
     def extended_product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> RealArray:
         """`product` in long double, which is about a hundred times slower."""
-        sums = np.zeros(len(targets), np.longdouble)
-        for piece in pieces(len(targets), len(sources), team):
-            sums[piece] = self._values(targets[piece], sources) @ weights.astype(np.longdouble)
+        sums = np.zeros(len(queries), np.longdouble)
+        for piece in pieces(len(queries), len(sources), team):
+            sums[piece] = self._values(queries[piece], sources) @ weights.astype(np.longdouble)
         return sums
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Gram(ABC):
         """K[rows][:, columns], as precisely as it can be had."""
 
     @abstractmethod
-    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+    def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         """A generous estimate of the rounding error in each entry of `product`."""
 
     @property
@@ -67,7 +67,7 @@ class Gram(ABC):
     def typical_value(self) -> float:
         """The size of a typical diagonal entry."""
 
-    def rough(self) -> "Gram":
+    def in_float32(self) -> "Gram":
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
@@ -75,7 +75,7 @@ class Gram(ABC):
         """Rows Z with K = Z Z', if the matrix is given that way."""
         return None
 
-    def twins(self) -> IndexArray | None:
+    def originals(self) -> IndexArray | None:
         """For each row, the first of the rows identical to it; None if unknown."""
         return None
 

@@ -42,8 +42,8 @@ class Kernel:
         if self.type == "rbf":
             return tiles.Formula(tiles.DOT, tiles.EXP2, 0, 2 * rate, 0.0, -rate, -rate)
         if self.type == "laplacian":
-            target_weight = -rate if sparse_rows else 0.0
-            return tiles.Formula(tiles.L1_DISTANCE, tiles.EXP2, 0, -rate, 0.0, 0.0, target_weight)
+            query_weight = -rate if sparse_rows else 0.0
+            return tiles.Formula(tiles.L1_DISTANCE, tiles.EXP2, 0, -rate, 0.0, 0.0, query_weight)
         if self.type == "sigmoid":
             return tiles.Formula(tiles.DOT, tiles.TANH, 0, gamma, coef0, 0.0, 0.0)
         if self.type == "poly":

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from svm_engine import costs
 from svm_engine.arrays import (
     FloatArray,
     IndexArray,
@@ -25,14 +26,6 @@ _SAMPLE_ROWS = 128
 _LARGEST_EXPANDED_EXPONENT = 1e9
 _LARGEST_DENSIFIED_CELLS = 2**26
 _SPREAD_EXPONENT = 20
-
-
-def _dense_nanoseconds(width: float) -> float:
-    return 0.45 + 0.027 * width
-
-
-def _sparse_nanoseconds(filled: float) -> float:
-    return 0.8 + 0.065 * filled
 
 
 @dataclass(frozen=True)
@@ -69,9 +62,8 @@ class Layout:
         spread = np.square(np.clip(sample - origin[columns], -1e100, 1e100)).sum() + others
         is_spread = kernel.type == "rbf" and kernel.gamma * spread > _SPREAD_EXPONENT * len(sample)
         # Sparse rbf tiles go through norms, whose rounding would then need checks in float64.
-        is_sparse = _sparse_nanoseconds(filled) * (1.5 if is_spread else 1) < _dense_nanoseconds(
-            width
-        )
+        penalty = 1.5 if is_spread else 1
+        is_sparse = costs.sparse_value(filled) * penalty < costs.dense_value(width)
         if is_sparse and kernel.is_radial and n_rows * width <= _LARGEST_DENSIFIED_CELLS:
             reach = float(
                 np.abs(stored_values(X if sparse.issparse(X) else sample)).max(initial=0.0)
@@ -88,7 +80,7 @@ class Layout:
     @property
     def nanoseconds(self) -> float:
         """Roughly what one float32 kernel value costs."""
-        return (_sparse_nanoseconds if self.is_sparse else _dense_nanoseconds)(self.filled)
+        return (costs.sparse_value if self.is_sparse else costs.dense_value)(self.filled)
 
     def arrange(self, X: Matrix, dtype: DTypeLike) -> Rows:
         """Copy X into this layout."""

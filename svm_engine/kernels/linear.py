@@ -13,16 +13,16 @@ class LinearGram(ComputedGram):
     is_worth_caching = False
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        return project(self.rows, targets, combine(self.rows, sources, weights))
+        return project(self.rows, queries, combine(self.rows, sources, weights))
 
     def extended_product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> RealArray:
-        return np.asarray(self.X[targets] @ (weights.astype(np.longdouble) @ self.X[sources]))
+        return np.asarray(self.X[queries] @ (weights.astype(np.longdouble) @ self.X[sources]))
 
-    def rough(self) -> "LinearGram":
+    def in_float32(self) -> "LinearGram":
         return self
 
     def features(self) -> Rows:
@@ -63,11 +63,11 @@ def combine(rows: Rows, sources: IndexArray, weights: FloatArray) -> FloatArray:
 
 
 @compiled
-def project(rows: Rows, targets: IndexArray, w: FloatArray) -> FloatArray:
-    """X[targets] @ w."""
-    out = np.empty(len(targets))
-    for k in range(len(targets)):
-        out[k] = row_dot(rows, targets[k], w)
+def project(rows: Rows, queries: IndexArray, w: FloatArray) -> FloatArray:
+    """X[queries] @ w."""
+    out = np.empty(len(queries))
+    for k in range(len(queries)):
+        out[k] = row_dot(rows, queries[k], w)
     return out
 
 

@@ -1,8 +1,8 @@
 """The compiled loops that evaluate kernels.
 
-Rows play one of two parts. *Targets* are transposed, a vector's worth at a time, into a
-*panel*, one target to a lane. *Sources* then stream past the panel in the layout they are
-stored in. Lanes never mix, so a target's result is the same bit for bit whichever rows
+Rows play one of two parts. *Queries* are transposed, a vector's worth at a time, into a
+*panel*, one query to a lane. *Sources* then stream past the panel in the layout they are
+stored in. Lanes never mix, so a query's result is the same bit for bit whichever rows
 share its batch or its thread.
 """
 
@@ -43,7 +43,7 @@ class Formula(NamedTuple):
     scale: float
     shift: float
     source_norm_weight: float
-    target_norm_weight: float
+    query_norm_weight: float
 
 
 class Weights(NamedTuple):
@@ -55,7 +55,7 @@ class Weights(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """Transposed targets. Sparse ones keep only the columns they use, found through `slots`."""
+    """Transposed queries. Sparse ones keep only the columns they use, found through `slots`."""
 
     values: RealArray
     slots: Slots  # slot 0 holds zeros
@@ -69,11 +69,11 @@ def _at(array: RealArray, index: int) -> Vector:
 
 
 @compiled
-def _new_panel(rows: Rows, targets: IndexArray) -> Panel:
+def _new_panel(rows: Rows, queries: IndexArray) -> Panel:
     count, height, n_slots = lanes(rows.values), rows.width, 0
     if len(rows.starts):
         longest = 0
-        for row in targets:
+        for row in queries:
             longest = max(longest, rows.starts[row + 1] - rows.starts[row])
         height, n_slots = min(rows.width, count * longest) + 1, rows.width
     values = np.empty(height * count, rows.values.dtype)
@@ -82,18 +82,18 @@ def _new_panel(rows: Rows, targets: IndexArray) -> Panel:
 
 
 @inlined
-def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: Panel) -> None:
+def _pack(formula: Formula, rows: Rows, queries: IndexArray, panel: Panel) -> None:
     count, used = lanes(rows.values), 0
-    for lane in range(len(targets)):
-        panel.shifts[lane] = formula.shift + formula.target_norm_weight * rows.norms[targets[lane]]
+    for lane in range(len(queries)):
+        panel.shifts[lane] = formula.shift + formula.query_norm_weight * rows.norms[queries[lane]]
     if len(rows.starts) == 0:
         for lane in range(count):
-            start = targets[min(lane, len(targets) - 1)] * rows.width
+            start = queries[min(lane, len(queries) - 1)] * rows.width
             for k in range(rows.width):
                 panel.values[np.uint64(k * count + lane)] = _at(rows.values, start + k)
         return
-    for lane in range(len(targets)):
-        for entry in range(rows.starts[targets[lane]], rows.starts[targets[lane] + 1]):
+    for lane in range(len(queries)):
+        for entry in range(rows.starts[queries[lane]], rows.starts[queries[lane] + 1]):
             column = _at(rows.columns, entry)
             if panel.slots[column] == 0:
                 used += 1
@@ -103,18 +103,18 @@ def _pack(formula: Formula, rows: Rows, targets: IndexArray, panel: Panel) -> No
 
 
 @inlined
-def _unpack(rows: Rows, targets: IndexArray, panel: Panel) -> None:
+def _unpack(rows: Rows, queries: IndexArray, panel: Panel) -> None:
     if len(rows.starts):
-        for row in targets:
+        for row in queries:
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 panel.slots[_at(rows.columns, entry)] = 0
 
 
 @inlined
-def _term(metric: int, targets: Vector, source: float) -> Vector:
+def _term(metric: int, queries: Vector, source: float) -> Vector:
     if metric == DOT:
-        return targets * source
-    difference = targets - source
+        return queries * source
+    difference = queries - source
     return difference * difference if metric == SQUARED_DISTANCE else absolute(difference)
 
 
@@ -128,19 +128,19 @@ def _measure_dense(
         a, b = sources[s] * rows.width, sources[min(s + 1, len(sources) - 1)] * rows.width
         sum_a = sum_b = splat(tile, 0.0)
         for k in range(rows.width):
-            targets = load(panel, k * count)
-            sum_a = sum_a + _term(metric, targets, _at(rows.values, a + k))
-            sum_b = sum_b + _term(metric, targets, _at(rows.values, b + k))
+            queries = load(panel, k * count)
+            sum_a = sum_a + _term(metric, queries, _at(rows.values, a + k))
+            sum_b = sum_b + _term(metric, queries, _at(rows.values, b + k))
         store(tile, s * count, sum_a)
         store(tile, (s + 1) * count, sum_b)
 
 
 @inlined
 def _sparse_term(metric: int, rows: Rows, entry: int, panel: Panel) -> Vector:
-    targets = load(panel.values, panel.slots[_at(rows.columns, entry)] * lanes(panel.values))
-    term = _term(metric, targets, _at(rows.values, entry))
-    # The target's whole L1 norm is in its shift, so take back the part measured here.
-    return term - absolute(targets) if metric == L1_DISTANCE else term
+    queries = load(panel.values, panel.slots[_at(rows.columns, entry)] * lanes(panel.values))
+    term = _term(metric, queries, _at(rows.values, entry))
+    # The query's whole L1 norm is in its shift, so take back the part measured here.
+    return term - absolute(queries) if metric == L1_DISTANCE else term
 
 
 @inlined
@@ -179,7 +179,7 @@ def _apply(
 def fill_tile(
     formula: Formula, rows: Rows, sources: IndexArray, panel: Panel, tile: RealArray
 ) -> None:
-    """Set tile[s, lane] = k(sources[s], the panel's target in that lane)."""
+    """Set tile[s, lane] = k(sources[s], the panel's query in that lane)."""
     # Each branch passes a constant, which leaves no test inside the loops.
     if len(rows.starts) and formula.metric == DOT:
         _measure_sparse(DOT, rows, sources, panel, tile)
@@ -202,21 +202,21 @@ def fill_matrix(
     formula: Formula,
     rows: Rows,
     sources: IndexArray,
-    targets: IndexArray,
+    queries: IndexArray,
     out: RealArray,
     offsets: IndexArray,
 ) -> None:
-    """Set out[offsets[s] + t] = k(sources[s], targets[t]); rows have room for whole vectors."""
+    """Set out[offsets[s] + t] = k(sources[s], queries[t]); rows have room for whole vectors."""
     count = lanes(out)
-    panel, tile = _new_panel(rows, targets), np.empty(_TILE_SOURCES * count, out.dtype)
-    for t in range(0, len(targets), count):
-        _pack(formula, rows, targets[t : t + count], panel)
+    panel, tile = _new_panel(rows, queries), np.empty(_TILE_SOURCES * count, out.dtype)
+    for t in range(0, len(queries), count):
+        _pack(formula, rows, queries[t : t + count], panel)
         for first in range(0, len(sources), _TILE_SOURCES):
             some = sources[first : first + _TILE_SOURCES]
             fill_tile(formula, rows, some, panel, tile)
             for s in range(len(some)):
                 store(out, offsets[first + s] + t, load(tile, s * count))
-        _unpack(rows, targets[t : t + count], panel)
+        _unpack(rows, queries[t : t + count], panel)
 
 
 @inlined
@@ -245,18 +245,18 @@ def multiply(
     source_rows: Rows,
     sources: IndexArray,
     weights: Weights,
-    target_rows: Rows,
-    targets: IndexArray,
+    query_rows: Rows,
+    queries: IndexArray,
     out: FloatArray,
 ) -> None:
-    """Set out = K(targets, sources) @ weights.T without storing K."""
+    """Set out = K(queries, sources) @ weights.T without storing K."""
     count, n_outputs = lanes(source_rows.values), out.shape[1]
-    panel = _new_panel(target_rows, targets)
+    panel = _new_panel(query_rows, queries)
     tile = np.empty(_TILE_SOURCES * count, source_rows.values.dtype)
     sums, cursors = np.empty(n_outputs * count), np.empty(n_outputs, np.int64)
-    for t in range(0, len(targets), count):
-        some = targets[t : t + count]
-        _pack(formula, target_rows, some, panel)
+    for t in range(0, len(queries), count):
+        some = queries[t : t + count]
+        _pack(formula, query_rows, some, panel)
         sums[:] = 0.0
         for output in range(n_outputs):
             cursors[output] = weights.starts[output]
@@ -266,4 +266,4 @@ def multiply(
         for lane in range(len(some)):
             for output in range(n_outputs):
                 out[t + lane, output] = sums[output * count + lane]
-        _unpack(target_rows, some, panel)
+        _unpack(query_rows, some, panel)

@@ -40,7 +40,7 @@ def _transpose(formula: Formula, rows: Rows) -> tuple[FloatArray, FloatArray]:
     panels, shifts = np.zeros((n_panels, rows.width * count)), np.zeros((n_panels, count))
     for row in range(len(rows.norms)):
         panel, lane = divmod(row, count)
-        shifts[panel, lane] = formula.shift + formula.target_norm_weight * rows.norms[row]
+        shifts[panel, lane] = formula.shift + formula.query_norm_weight * rows.norms[row]
         if len(rows.starts):
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 panels[panel, rows.columns[entry] * count + lane] = rows.values[entry]

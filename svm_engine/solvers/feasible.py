@@ -59,13 +59,13 @@ def _make_moves(
     beta: FloatArray, lower: FloatArray, upper: FloatArray, shortfall: float, pieces: IndexArray
 ) -> None:
     # Stopping a rounding short of a bound would leave a false free variable.
-    bounds, crumb = upper if shortfall > 0 else lower, 1e-12 * abs(shortfall)
+    bounds, negligible = upper if shortfall > 0 else lower, 1e-12 * abs(shortfall)
     for piece in pieces:
         v = piece // 2
         end = bounds[v] if piece % 2 else 0.0
-        if abs(end - beta[v]) > abs(shortfall) + crumb:
+        if abs(end - beta[v]) > abs(shortfall) + negligible:
             beta[v] += shortfall
             return
         shortfall, beta[v] = shortfall - (end - beta[v]), end
-        if abs(shortfall) <= crumb:
+        if abs(shortfall) <= negligible:
             return

@@ -51,6 +51,10 @@ class Fit:
         return Fit(self.rows[used], self.coefficients[used], *figures, self.outcome, self.sigmoid)
 
 
+# Receives a fit as it develops.
+Watcher = Callable[[Fit], None]
+
+
 def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0) -> Fit:
     """The function that `scale` times the solution stands for. Variables may repeat the rows."""
     coefficients = scale * solution.beta.reshape(-1, n_rows).sum(axis=0)
@@ -70,7 +74,7 @@ def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0)
     )
 
 
-def _observer(observe: Callable[[Fit], None], scale_of: Callable[[FloatArray], float]) -> Observer:
+def _observer(watch: Watcher, scale_of: Callable[[FloatArray], float]) -> Observer:
     def show(iterate: Iterate) -> None:
         scale = scale_of(iterate.levels)
         intercept = scale * float(iterate.levels.mean())
@@ -84,7 +88,7 @@ def _observer(observe: Callable[[Fit], None], scale_of: Callable[[FloatArray], f
             squared_norm=np.nan,
             objective=np.nan,
         )
-        observe(state.compact())
+        watch(state.compact())
 
     return Observer(show)
 
@@ -100,18 +104,23 @@ class Task:
 
 class Formulation(ABC):
     def fit(
-        self, task: Task, gram: Gram, context: Context, workspace: Workspace, warm: Fit | None
+        self,
+        task: Task,
+        gram: Gram,
+        context: Context,
+        workspace: Workspace,
+        warm: Fit | None,
+        watch: Watcher | None = None,
     ) -> Fit:
         """`warm` is a fit to the same rows and y, with the same kernel."""
         problem = self._pose(task, gram)
-        observe, workspace.observe = workspace.observe, None
-        observer = _observer(observe, self._scale) if observe else None
+        observer = _observer(watch, self._scale) if watch else None
         start = warm.solution if warm else None
         solution = solve(problem, gram, context, workspace, start, observer)
         solution = self._accept(problem, solution, context.tol)
         fit = _read(problem, solution, len(task.rows), self._scale(solution.levels))
-        if observe:
-            observe(fit.compact())
+        if watch:
+            watch(fit.compact())
         return fit
 
     @abstractmethod
@@ -243,9 +252,15 @@ class NuSvr(Formulation):
     nu: float
 
     def fit(
-        self, task: Task, gram: Gram, context: Context, workspace: Workspace, warm: Fit | None
+        self,
+        task: Task,
+        gram: Gram,
+        context: Context,
+        workspace: Workspace,
+        warm: Fit | None,
+        watch: Watcher | None = None,
     ) -> Fit:
-        fit = super().fit(task, gram, context, workspace, warm)
+        fit = super().fit(task, gram, context, workspace, warm, watch)
         if fit.outcome not in _GAVE_UP or not self._leaves_some_unused(task, fit):
             return fit
         # The tube may have no width. A row's two variables then cancel, at the cost of their
@@ -253,7 +268,9 @@ class NuSvr(Formulation):
         with context.workspace(is_repeated=False) as other:
             tubeless = EpsilonSvr(self.C, 0.0).fit(task, gram, context, other, None)
         if tubeless.outcome is Outcome.CONVERGED and self._leaves_some_unused(task, tubeless):
-            return replace(tubeless, solution=None)
+            fit = replace(tubeless, solution=None)
+            if watch:
+                watch(fit.compact())
         return fit
 
     def _leaves_some_unused(self, task: Task, fit: Fit) -> bool:

@@ -37,8 +37,8 @@ class _Iterate(NamedTuple):
 
     above: FloatArray
     below: FloatArray
-    lower_price: FloatArray
-    upper_price: FloatArray
+    lower_dual: FloatArray
+    upper_dual: FloatArray
 
 
 def approach(problem: Problem, features: Rows, context: Context) -> tuple[FloatArray, int]:
@@ -75,8 +75,8 @@ def _follow_central_path(
     problem: Problem, features: Rows, context: Context
 ) -> tuple[FloatArray, int]:
     n, width, span = len(problem), features.width, problem.upper - problem.lower
-    price = float(np.abs(problem.target).mean()) or 1.0
-    point = _Iterate(span / 2, span / 2, np.full(n, price), np.full(n, price))
+    dual = float(np.abs(problem.target).mean()) or 1.0
+    point = _Iterate(span / 2, span / 2, np.full(n, dual), np.full(n, dual))
     model = np.zeros(width + len(problem.totals))  # w, then each group's level
     best, best_gap, attempts = np.zeros(n), np.inf, 0
     for iteration in range(1, 1 + min(_MOST_ITERATIONS, context.max_steps or _MOST_ITERATIONS)):
@@ -90,7 +90,7 @@ def _follow_central_path(
         size = abs(float(model[:width] @ model[:width]) / 2 - float(problem.target @ beta))
         if context.wants_progress:
             context.note(iteration / (iteration + 15), duality_gap / float(span.sum()), -size)
-        if duality_gap < _NEARLY_OPTIMAL * max(size, 1e-12 * price * float(span.mean())):
+        if duality_gap < _NEARLY_OPTIMAL * max(size, 1e-12 * dual * float(span.mean())):
             beta, gap = _round_to_bounds(problem, features, previous, point, model)
             best, best_gap = (beta, gap) if gap < best_gap else (best, best_gap)
             attempts += 1
@@ -105,20 +105,21 @@ def _newton_step(
     """Advance `model` in place, and return the next iterate with its duality gap."""
     n, width = len(problem), features.width
     data = features, problem.rows, problem.group
-    ease, residual = np.empty(n), np.empty(n)
+    # theta is the inverse of the curvature that the barrier gives each variable.
+    theta, residual = np.empty(n), np.empty(n)
     infeasibility = np.concatenate([-model[:width], -np.array(problem.totals)])
     mean = _linearise(
-        *data, problem.target, problem.lower, point, model, ease, residual, infeasibility
+        *data, problem.target, problem.lower, point, model, theta, residual, infeasibility
     )
-    factor = linalg.cho_factor(_normal_matrix(problem, features, ease), check_finite=False)
+    factor = linalg.cho_factor(_normal_matrix(problem, features, theta), check_finite=False)
 
     step = _Iterate(np.zeros(n), np.zeros(0), np.zeros(n), np.zeros(n))
     centre = 0.0
     for _ in ("predictor", "corrector"):
         right = infeasibility.copy()
-        force = _right_side(*data, point, step, centre, ease, residual, right)
+        force = _right_side(*data, point, step, centre, theta, residual, right)
         model_step = linalg.cho_solve(factor, right, check_finite=False)
-        length = _direction(*data, point, step, centre, ease, force, model_step)
+        length = _direction(*data, point, step, centre, theta, force, model_step)
         centre = mean * (_mean_product(point, step, length) / mean) ** 3
     if not np.isfinite(model_step).all() or not length > 1e-12:
         raise FloatingPointError
@@ -127,16 +128,16 @@ def _newton_step(
     return _advance(point, step, length), 2 * n * _mean_product(point, step, length)
 
 
-def _normal_matrix(problem: Problem, features: Rows, ease: FloatArray) -> FloatArray:
-    """The upper triangle of [Z G]' diag(ease) [Z G] + diag(I, 0); G marks the groups."""
+def _normal_matrix(problem: Problem, features: Rows, theta: FloatArray) -> FloatArray:
+    """The upper triangle of [Z G]' diag(theta) [Z G] + diag(I, 0); G marks the groups."""
     width, size = features.width, features.width + len(problem.totals)
     matrix = np.zeros((size, size))
-    _add_outer_products(features, problem.rows, problem.group, ease, matrix)
+    _add_outer_products(features, problem.rows, problem.group, theta, matrix)
     if len(features.starts) == 0:
         step = max(256, 2**16 // width)
         for start in range(0, len(problem), step):
             piece = slice(start, start + step)
-            scaled = dense_rows(features, problem.rows[piece], np.sqrt(ease[piece]))
+            scaled = dense_rows(features, problem.rows[piece], np.sqrt(theta[piece]))
             matrix[:width, :width] += scaled.T @ scaled
     matrix[:width, width:] = matrix[width:, :width].T
     # The small factor keeps the matrix positive definite when rounding would not.
@@ -146,17 +147,17 @@ def _normal_matrix(problem: Problem, features: Rows, ease: FloatArray) -> FloatA
 
 @compiled
 def _add_outer_products(
-    features: Rows, rows: IndexArray, group: IndexArray, ease: FloatArray, matrix: FloatArray
+    features: Rows, rows: IndexArray, group: IndexArray, theta: FloatArray, matrix: FloatArray
 ) -> None:
     """The groups' rows of the normal matrix and, for sparse features, their own triangle."""
     for k, row in enumerate(rows):
         border = features.width + group[k]
-        add_row(features, row, ease[k], matrix[border])
-        matrix[border, border] += ease[k]
+        add_row(features, row, theta[k], matrix[border])
+        matrix[border, border] += theta[k]
         if len(features.starts):
             stop = np.uint64(features.starts[row + 1])
             for a in range(np.uint64(features.starts[row]), stop):
-                weight, line = ease[k] * features.values[a], features.columns[a]
+                weight, line = theta[k] * features.values[a], features.columns[a]
                 for b in range(a, stop):
                     matrix[line, features.columns[b]] += weight * features.values[b]
 
@@ -170,19 +171,19 @@ def _linearise(
     lower: FloatArray,
     point: _Iterate,
     model: FloatArray,
-    ease: FloatArray,
+    theta: FloatArray,
     residual: FloatArray,
     infeasibility: FloatArray,
 ) -> float:
-    """Fill the last three arguments, and return the mean product of distance and price."""
+    """Fill the last three arguments, and return the mean product of distance and multiplier."""
     total = 0.0
     for k, row in enumerate(rows):
         above, below = point.above[k], point.below[k]
-        ease[k] = above * below / (point.lower_price[k] * below + point.upper_price[k] * above)
+        theta[k] = above * below / (point.lower_dual[k] * below + point.upper_dual[k] * above)
         residual[k] = target[k] - row_dot(features, row, model) - model[features.width + group[k]]
         add_row(features, row, lower[k] + above, infeasibility)
         infeasibility[features.width + group[k]] += lower[k] + above
-        total += above * point.lower_price[k] + below * point.upper_price[k]
+        total += above * point.lower_dual[k] + below * point.upper_dual[k]
     return total / (2 * len(rows))
 
 
@@ -194,19 +195,19 @@ def _right_side(
     point: _Iterate,
     step: _Iterate,
     centre: float,
-    ease: FloatArray,
+    theta: FloatArray,
     residual: FloatArray,
     right: FloatArray,
 ) -> FloatArray:
     """Add the variables' part to `right`, and return the force on each."""
     force = np.empty(len(rows))
     for k in range(len(rows)):
-        from_lower = (centre - step.above[k] * step.lower_price[k]) / point.above[k]
-        from_upper = (centre + step.above[k] * step.upper_price[k]) / point.below[k]
+        from_lower = (centre - step.above[k] * step.lower_dual[k]) / point.above[k]
+        from_upper = (centre + step.above[k] * step.upper_dual[k]) / point.below[k]
         force[k] = residual[k] + from_lower - from_upper
     for k, row in enumerate(rows):
-        add_row(features, row, ease[k] * force[k], right)
-        right[features.width + group[k]] += ease[k] * force[k]
+        add_row(features, row, theta[k] * force[k], right)
+        right[features.width + group[k]] += theta[k] * force[k]
     return force
 
 
@@ -218,7 +219,7 @@ def _direction(
     point: _Iterate,
     step: _Iterate,
     centre: float,
-    ease: FloatArray,
+    theta: FloatArray,
     force: FloatArray,
     model_step: FloatArray,
 ) -> float:
@@ -226,12 +227,12 @@ def _direction(
     steepest = 1.0
     for k, row in enumerate(rows):
         change = row_dot(features, row, model_step) + model_step[features.width + group[k]]
-        move, predicted = ease[k] * (force[k] - change), step.above[k]
-        low, high = point.lower_price[k], point.upper_price[k]
+        move, predicted = theta[k] * (force[k] - change), step.above[k]
+        low, high = point.lower_dual[k], point.upper_dual[k]
         over_above, over_below = 1 / point.above[k], 1 / point.below[k]
-        low_step = (centre - predicted * step.lower_price[k] - low * move) * over_above - low
-        high_step = (centre + predicted * step.upper_price[k] + high * move) * over_below - high
-        step.above[k], step.lower_price[k], step.upper_price[k] = move, low_step, high_step
+        low_step = (centre - predicted * step.lower_dual[k] - low * move) * over_above - low
+        high_step = (centre + predicted * step.upper_dual[k] + high * move) * over_below - high
+        step.above[k], step.lower_dual[k], step.upper_dual[k] = move, low_step, high_step
         nearing = max(-move * over_above, move * over_below)
         steepest = max(steepest, max(nearing, max(-low_step / low, -high_step / high)))
     return 1 / steepest
@@ -242,8 +243,8 @@ def _mean_product(point: _Iterate, step: _Iterate, length: float) -> float:
     total = 0.0
     for k in range(len(point.above)):
         move = length * step.above[k]
-        low = (point.above[k] + move) * (point.lower_price[k] + length * step.lower_price[k])
-        high = (point.below[k] - move) * (point.upper_price[k] + length * step.upper_price[k])
+        low = (point.above[k] + move) * (point.lower_dual[k] + length * step.lower_dual[k])
+        high = (point.below[k] - move) * (point.upper_dual[k] + length * step.upper_dual[k])
         total += low + high
     return total / (2 * len(point.above))
 
@@ -253,8 +254,8 @@ def _advance(point: _Iterate, step: _Iterate, length: float) -> _Iterate:
     return _Iterate(
         point.above + move,
         point.below - move,
-        point.lower_price + length * step.lower_price,
-        point.upper_price + length * step.upper_price,
+        point.lower_dual + length * step.lower_dual,
+        point.upper_dual + length * step.upper_dual,
     )
 
 
@@ -262,9 +263,9 @@ def _round_to_bounds(
     problem: Problem, features: Rows, previous: _Iterate, point: _Iterate, model: FloatArray
 ) -> tuple[FloatArray, float]:
     """Put variables on the bounds they are heading for, refit the rest, and measure the gap."""
-    # Of a distance and its price one goes to zero, and that one shrinks faster (Tapia).
-    at_lower = point.above / previous.above < point.lower_price / previous.lower_price
-    at_upper = point.below / previous.below < point.upper_price / previous.upper_price
+    # Of a distance and its multiplier one goes to zero, and that one shrinks faster (Tapia).
+    at_lower = point.above / previous.above < point.lower_dual / previous.lower_dual
+    at_upper = point.below / previous.below < point.upper_dual / previous.upper_dual
     is_low = point.above < point.below
     beta = np.where(is_low, problem.lower + point.above, problem.upper - point.below)
     beta = np.where(

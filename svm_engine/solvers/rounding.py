@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels import extended
 from svm_engine.kernels.gram import Gram
@@ -13,16 +14,19 @@ from svm_engine.solvers.problem import Problem
 from svm_engine.threads import Team
 
 
-def suits_single_precision(problem: Problem, gram: Gram) -> bool:
+def suits_float32(problem: Problem, gram: Gram) -> bool:
     """Whether float32 saves time, and resolves the problem well enough to lead the way."""
-    if len(problem) ** 2 * gram.nanoseconds < 500_000 or gram.rough() is gram:
+    if (
+        len(problem) ** 2 * gram.nanoseconds < costs.MATRIX_WORTH_FLOAT32
+        or gram.in_float32() is gram
+    ):
         return False
     scale = float(np.abs(problem.target).max()) or 1.0
-    reach = float((problem.upper - problem.lower).mean()) * gram.rough().typical_value()
+    reach = float((problem.upper - problem.lower).mean()) * gram.in_float32().typical_value()
     return 1e-6 < scale < 1e8 and reach < 1e4 * scale
 
 
-class Ledger:
+class RoundingErrors:
     """`errors` estimates how far each residual of `state` is from the truth."""
 
     def __init__(self, problem: Problem, state: passes.State, errors: FloatArray) -> None:

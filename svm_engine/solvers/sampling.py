@@ -45,7 +45,7 @@ def guess(
 ) -> tuple[FloatArray, IndexArray]:
     """From the sample's beta: each variable at its likely bound, and `fewest` or more in doubt."""
     support, n_free = np.flatnonzero(beta), _count_free(sample, beta)
-    scores = gram.rough().product(problem.rows, sample.rows[support], beta[support], team)
+    scores = gram.in_float32().product(problem.rows, sample.rows[support], beta[support], team)
     residual = problem.target - scores
     start = meet_totals(problem, problem.lower, residual)
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.simd import padded
@@ -13,7 +14,7 @@ from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
-from svm_engine.solvers.rounding import Ledger, suits_single_precision
+from svm_engine.solvers.rounding import RoundingErrors, suits_float32
 from svm_engine.solvers.workspace import Workspace
 
 _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
@@ -23,11 +24,6 @@ _BLOCK_GAP_SHARE = 0.2
 _STEPS_PER_BLOCK = 100_000
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
 _SHRINK_SLACK, _SHRINK_SHARE = 0.05, 0.7
-# Cheaper kernel values are computed again about as fast as they are stored and read back.
-_COSTLY_NANOSECONDS = 2.0
-
-# A whole matrix that costs less than this is not kept for the function's later fits.
-_NANOSECONDS_WORTH_KEEPING = 3_000_000
 
 _NOTHING, _NOBODY = np.empty(0), np.empty(0, np.int64)
 
@@ -50,10 +46,12 @@ class Smo:
         self._problem, self._context, self._workspace = problem, context, workspace
         self._tol, self._is_guide = sample_tol or context.tol, sample_tol is not None
         self._exact, self._observer = gram, observer
-        self._gram = gram.rough() if suits_single_precision(problem, gram) else gram
+        self._gram = gram.in_float32() if suits_float32(problem, gram) else gram
         beta, residual = (warm.beta, warm.residual) if warm else (np.zeros(n), problem.target)
         self._state = passes.new_state(problem, beta.copy(), residual.copy())
-        self._ledger = Ledger(problem, self._state, warm.errors.copy() if warm else np.zeros(n))
+        self._rounding = RoundingErrors(
+            problem, self._state, warm.errors.copy() if warm else np.zeros(n)
+        )
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
         self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
         self._steps = self._blocks = self._last_steps = 0
@@ -67,8 +65,8 @@ class Smo:
         state, before, others = self._state, self._state.beta.copy(), self._everyone
         state.beta[:], self._steps = start, steps
         passes.reset_offsets(state)
-        is_dear = len(others) ** 2 * self._gram.nanoseconds > _NANOSECONDS_WORTH_KEEPING
-        if self._workspace.is_repeated and is_dear and not self._is_guide:
+        is_expensive = len(others) ** 2 * self._gram.nanoseconds > costs.MATRIX_WORTH_KEEPING
+        if self._workspace.is_repeated and is_expensive and not self._is_guide:
             self._open_cache(others, n_rows_needed=len(others))
         if focus is not None:
             self._catch_up(focus, before)
@@ -80,26 +78,26 @@ class Smo:
         gap = self._survey(self._everyone)
         passes.find_levels(state, self._tops, self._bottoms, self._levels)
         figures = self._levels, gap, passes.objective(state, self._problem.target), self._steps
-        return Solution(state.beta, state.residual, self._ledger.errors, *figures, outcome)
+        return Solution(state.beta, state.residual, self._rounding.errors, *figures, outcome)
 
     def _converge(self) -> Outcome:
         """Descend, then recompute more precisely each residual whose rounding could matter."""
-        ledger = self._ledger
+        rounding = self._rounding
         for attempt in range(8):
             steps_before, gap = self._steps, self._descend(self._everyone, _NOBODY)
             needs_float64 = self._obstacle is Outcome.IMPRECISE and self._gram is not self._exact
             if (self._obstacle or self._is_guide) and not needs_float64:
                 return self._obstacle or Outcome.CONVERGED
             goal = self._goal()
-            doubtful = ledger.doubtful(self._gram, self._tops, self._bottoms, goal)
-            if gap < goal and (len(doubtful) == 0 or (attempt and ledger.worst_gap() < 2 * goal)):
+            doubtful = rounding.doubtful(self._gram, self._tops, self._bottoms, goal)
+            if gap < goal and (len(doubtful) == 0 or (attempt and rounding.worst_gap() < 2 * goal)):
                 return Outcome.CONVERGED
             if attempt > 2 and self._steps == steps_before:
                 break
             if attempt == 2:
                 # Where many rows lie on the margin, each descent would bring up a few more.
                 doubtful = self._everyone
-            ledger.recompute(self._exact, doubtful, goal, self._context.team)
+            rounding.recompute(self._exact, doubtful, goal, self._context.team)
             if attempt >= 1 or needs_float64:
                 self._gram, self._obstacle = self._exact, None
         return Outcome.IMPRECISE
@@ -121,7 +119,7 @@ class Smo:
             elif len(active) <= min(1.3 * size, self._context.largest_block):
                 gap = self._step(active, active, gap, goal / 2)
             else:
-                if self._gram.nanoseconds >= _COSTLY_NANOSECONDS:
+                if self._gram.nanoseconds >= costs.VALUE_WORTH_CACHING:
                     self._open_cache(active, n_rows_needed=max(size, n_free))
                 n_groups = len(self._tops)
                 # In a flat valley a small gap says little about how far there is to go.
@@ -181,9 +179,9 @@ class Smo:
         if len(moved := change.nonzero()[0]):
             self._state.residual[variables] -= self._product(variables, moved, change[moved])
 
-    def _product(self, targets: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
+    def _product(self, queries: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
         rows, kernel = self._problem.rows, self._workspace.reader(self._gram)
-        return kernel.product(rows[targets], rows[sources], change, self._context.team)
+        return kernel.product(rows[queries], rows[sources], change, self._context.team)
 
     def _survey(self, variables: IndexArray, change: FloatArray = _NOTHING) -> float:
         return passes.survey(self._state, variables, change, self._tops, self._bottoms)
@@ -203,7 +201,7 @@ class Smo:
             self._obstacle = Outcome.MAX_ITER
         elif limit is None and self._steps + self._other_work > patience:
             self._obstacle = Outcome.ILL_CONDITIONED
-        elif self._blocks % 32 == 0 and self._ledger.is_noise(self._gram, gap):
+        elif self._blocks % 32 == 0 and self._rounding.is_noise(self._gram, gap):
             self._obstacle = Outcome.IMPRECISE
         return self._obstacle is not None
 

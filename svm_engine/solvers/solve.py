@@ -1,7 +1,7 @@
 """Solving a problem: simplify it, find a good place to start, and let SMO finish."""
 
 from svm_engine.kernels.gram import Gram
-from svm_engine.solvers import small, starts
+from svm_engine.solvers import one_block, starts
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.merging import Merging
 from svm_engine.solvers.observer import Observer
@@ -23,10 +23,10 @@ def solve(
     `warm` solves a problem that differs only in its bounds, totals or epsilon.
     """
     solution = None
-    if small.suits(problem, gram, context, workspace):
+    if one_block.suits(problem, gram, context, workspace):
         # From cold: mending a warm start would take longer than the steps it saves.
         start = starts.cold_start(problem)
-        solution = small.solve_small(problem, gram, context, workspace, start, observer)
+        solution = one_block.solve(problem, gram, context, workspace, start, observer)
     solution = solution or _solve_merged(problem, gram, context, workspace, warm, observer)
     if context.wants_progress:
         context.note(1.0, solution.gap, solution.objective)
@@ -41,7 +41,7 @@ def _solve_merged(
     warm: Solution | None,
     observer: Observer | None,
 ) -> Solution:
-    merging = Merging.if_worthwhile(problem, gram.twins())
+    merging = Merging.if_worthwhile(problem, gram.originals())
     if merging:
         problem, warm = merging.merged, warm and merging.merge(warm)
     start = starts.find_start(problem, gram, context, workspace, warm)

@@ -1,6 +1,5 @@
 """The memory in which one decision function is fitted, once or several times."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,6 @@ class Workspace:
         """Turn to another function. A repeated one keeps its kernel values between fits."""
         self.is_repeated = is_repeated
         self.cache: RowCache | None = None
-        # Receives the next fit as it develops.
-        self.observe: Callable[[Any], None] | None = None
         self._whole: tuple[RealArray, int] | None = None
 
     def block_matrix(self, gram: Gram, rows: IndexArray) -> tuple[RealArray, int]:

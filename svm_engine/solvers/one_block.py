@@ -5,6 +5,7 @@ The outer level's bookkeeping would take longer than the arithmetic, and holds t
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.gram import Gram
@@ -16,18 +17,18 @@ from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.workspace import Workspace
 
-_MOST_VARIABLES, _MOST_NANOSECONDS = 512, 1_000_000
+_MOST_VARIABLES = 512
 # A problem that needs more is left to the general solver, which can tell why.
 _MOST_ROUNDS_OF_PIVOTS = 2
 
 
 def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) -> bool:
     n = len(problem)
-    is_cheap = workspace.is_repeated or n * n * gram.nanoseconds <= _MOST_NANOSECONDS
+    is_cheap = workspace.is_repeated or n * n * gram.nanoseconds <= costs.MATRIX_WORTH_BLOCKS
     return is_cheap and n <= min(_MOST_VARIABLES, context.largest_block)
 
 
-def solve_small(
+def solve(
     problem: Problem,
     gram: Gram,
     context: Context,

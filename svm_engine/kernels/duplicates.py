@@ -9,7 +9,7 @@ from svm_engine.jit import compiled
 Bits = NDArray[np.uint64]
 
 
-def find_twins(X: Matrix) -> IndexArray:
+def find_originals(X: Matrix) -> IndexArray:
     """For each row, the first row that has the same bits."""
     if not isinstance(X, np.ndarray):
         columns, starts = X.indices.astype(np.int64), X.indptr.astype(np.int64)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.errors import FitError
 from svm_engine.jit import compiled
@@ -20,8 +21,8 @@ class _SuppliedGram(Gram):
 
     _largest = 0.0
 
-    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
-        return np.full(len(targets), product_rounding(self.dtype, weights) * self._largest)
+    def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+        return np.full(len(queries), product_rounding(self.dtype, weights) * self._largest)
 
     @property
     def worst_rounding(self) -> float:
@@ -29,7 +30,7 @@ class _SuppliedGram(Gram):
 
 
 class PrecomputedGram(_SuppliedGram):
-    nanoseconds = 1.5
+    nanoseconds = costs.PRECOMPUTED_VALUE
     is_worth_caching = False
 
     def __init__(self, matrix: FloatArray) -> None:
@@ -47,22 +48,22 @@ class PrecomputedGram(_SuppliedGram):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        gather_rows(self._flat, sources * len(self._matrix), targets, out, offsets)
+        gather_rows(self._flat, sources * len(self._matrix), queries, out, offsets)
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        starts, sums = sources * len(self._matrix), np.zeros(len(targets))
+        starts, sums = sources * len(self._matrix), np.zeros(len(queries))
 
         def add_part(start: int, stop: int) -> None:
-            _add_gathered(self._flat, starts, targets[start:stop], weights, sums[start:stop])
+            _add_gathered(self._flat, starts, queries[start:stop], weights, sums[start:stop])
 
-        team.split(add_part, len(targets), len(targets) * len(sources) * self.nanoseconds)
+        team.split(add_part, len(queries), len(queries) * len(sources) * self.nanoseconds)
         return sums
 
     def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
@@ -75,7 +76,7 @@ class PrecomputedGram(_SuppliedGram):
 class CallableGram(_SuppliedGram):
     """Asks `function(A, B)` for pieces of the matrix. X need only be a sequence."""
 
-    nanoseconds = 50.0
+    nanoseconds = costs.CALLABLE_VALUE
 
     def __init__(self, X: Any, function: KernelFunction) -> None:
         self._X, self._function = X, function
@@ -88,22 +89,22 @@ class CallableGram(_SuppliedGram):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        for piece in pieces(len(sources), len(targets), team):
-            values = self._values(sources[piece], targets)
+        for piece in pieces(len(sources), len(queries), team):
+            values = self._values(sources[piece], queries)
             for offset, row in zip(offsets[piece], values, strict=True):
-                out[offset : offset + len(targets)] = row
+                out[offset : offset + len(queries)] = row
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        sums = np.zeros(len(targets))
-        for piece in pieces(len(sources), len(targets), team):
-            sums += weights[piece] @ self._values(sources[piece], targets)
+        sums = np.zeros(len(queries))
+        for piece in pieces(len(sources), len(queries), team):
+            sums += weights[piece] @ self._values(sources[piece], queries)
         return sums
 
     def typical_value(self) -> float:

@@ -1,0 +1,38 @@
+"""Roughly what work costs, in nanoseconds on one core, and the least that justifies each remedy.
+
+These steer layouts, precision, caching and threads. They are constants, and not measured at run
+time, so that a fit gives the same result each time. Compiled code must not read them, since a
+change here would not renew its cache.
+"""
+
+# One kernel value from the caller's matrix or function, and from the function when scoring.
+PRECOMPUTED_VALUE, CALLABLE_VALUE, CALLABLE_VALUE_TO_SCORE = 1.5, 50.0, 5.0
+# Reading a cached value, in order and out of order.
+STREAMED_VALUE, GATHERED_VALUE = 0.25, 1.2
+# Cheaper kernel values are computed again about as fast as they are stored and read back.
+VALUE_WORTH_CACHING = 2.0
+# Copying one feature of a query into a panel.
+PACKED_FEATURE = 2
+# In scoring: a weight of w, a dual coefficient, and a function's result.
+LINEAR_WEIGHT, COEFFICIENT, SCORE = 0.1, 0.15, 2
+
+# A whole kernel matrix that costs less than this is...
+MATRIX_WORTH_FLOAT32 = 500_000  # computed in float64
+MATRIX_WORTH_BLOCKS = 1_000_000  # solved as one block, if it is small enough
+MATRIX_WORTH_KEEPING = 3_000_000  # not kept for the function's later fits
+
+SCORING_WORTH_FLOAT32 = 200_000
+# Waking a thread takes tens of microseconds, so shorter work stays on the calling one.
+WORK_WORTH_SHARING = 250_000
+# Longer work is cut up, so that cancelling and Ctrl-C are noticed promptly.
+LONGEST_SLICE = 10_000_000
+
+
+def dense_value(width: float) -> float:
+    """One float32 kernel value between dense rows."""
+    return 0.45 + 0.027 * width
+
+
+def sparse_value(filled: float) -> float:
+    """Likewise between sparse rows that store this many values."""
+    return 0.8 + 0.065 * filled
