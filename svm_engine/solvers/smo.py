@@ -22,6 +22,8 @@ _BLOCK_PER_STEP = 2.5
 # A block is solved until its gap is this share of the overall gap.
 _BLOCK_GAP_SHARE = 0.2
 _STEPS_PER_BLOCK = 100_000
+# After pivots, pair steps get this share of their time, in case they now do better.
+_PAIR_STEP_SHARE = 0.25
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
 _SHRINK_SLACK, _SHRINK_SHARE = 0.05, 0.7
 
@@ -165,8 +167,7 @@ class Smo:
             before = state.beta[block]
             pivots, cost = pivot_block(*operands, goal, limit - self._steps)
             self._steps, self._other_work = self._steps + pivots, self._other_work + cost
-            # Pair steps get as long again, so that useless pivots at most double the time.
-            self._pivots_due = self._steps + cost + 1
+            self._pivots_due = self._steps + int(_PAIR_STEP_SHARE * cost) + 1
             if not np.array_equal(state.beta[block], before):
                 return
         allowed = min(_STEPS_PER_BLOCK, min(limit, self._pivots_due) - self._steps)
