@@ -66,9 +66,10 @@ def _encode(
 def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline:
     """A fit to every row is the one that gets published, so its steps are recorded."""
     is_recorded = len(rows) == plan.n_rows and plan.estimator != "Perceptron"
-    rows, weights = (
-        automatic.sample_rows(plan, rows) if plan.is_auto else (rows, plan.row_weights(rows))
-    )
+    weights = plan.row_weights(rows)
+    if plan.is_auto:
+        most = automatic.most_rows(plan, resources.seconds * (1 - _SEARCH_SHARE))
+        rows, weights = automatic.sample_rows(plan, rows, most)
     given_weights = None if plan.weights is None and not plan.is_auto else weights
     encoder = None
     if not isinstance(plan.data, Dataset):
@@ -102,7 +103,7 @@ def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline
             X, y, given_weights, progress=lambda now: fitting.on_progress(now.fraction), **options
         )
         model, threshold = estimator.model_, None
-        if plan.targets.classes and (plan.is_auto or plan.spec.threshold is not None):
+        if plan.targets.classes and (plan.is_auto or plan.draws_threshold):
             held_out = held_out or _held_out(plan, estimator, X, y, weights, rows, fitting)
             model, threshold = decisions.calibrated(plan, estimator, held_out)
     if plan.sets_novel_share:

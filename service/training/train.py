@@ -10,6 +10,7 @@ from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.notes import Notes, TrainingSample
+from service.training.automatic import most_rows
 from service.training.evaluation import choose_splits, evaluate, shortfall
 from service.training.folds import Split
 from service.training.importance import importance
@@ -17,6 +18,7 @@ from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
 from service.training.resources import Resources
 from svm_engine.model import matrix_from_plain, matrix_to_plain
+from svm_engine.threads import single_threaded_blas
 
 _SAMPLE_ROWS = 2000
 # What a fit to four fifths of the rows costs, beside one to all of them.
@@ -33,6 +35,7 @@ _REPORTED = {
 }
 
 
+@single_threaded_blas()  # its threads spin while they wait, and take the cores from ours
 def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
     data = plan.data
     splits = choose_splits(plan) if plan.spec.evaluate else []
@@ -56,6 +59,7 @@ def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
         artifact = replace(artifact, notes=artifact.notes.model_copy(update={"importance": shares}))
     return artifact, artifact.notes.model_dump(include=_REPORTED) | {
         "task": artifact.task,
+        "positive": artifact.positive_class,
         "n_support": len(artifact.model.support),
         "n_rows_dropped": plan.n_rows_read - plan.n_rows,
         # Those about the file quote its cells, so the model does not keep them.
@@ -98,9 +102,10 @@ def _about_choosing(pipeline: Pipeline) -> list[str]:
         warnings.append("There are too few rows to tune on, or no candidate could be fitted.")
     n_usable = np.count_nonzero(plan.row_weights(np.arange(plan.n_rows)))
     if len(pipeline.rows) < n_usable:
+        limit = "max_rows" if len(pipeline.rows) == most_rows(plan) else "time_limit"
         warnings.append(
             f"The model was fitted to a sample of {len(pipeline.rows):,} of the {n_usable:,} rows. "
-            "Raise `max_rows` to use more, which is slower to train and to serve."
+            f"Raise `{limit}` to use more, which is slower to train and to serve."
         )
     return warnings
 
