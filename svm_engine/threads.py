@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,13 +11,11 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
+from svm_engine import costs
+from svm_engine.forks import hold_across_forks
+
 T = TypeVar("T")
 R = TypeVar("R")
-
-# Waking a thread takes tens of microseconds, so shorter work stays on the calling one.
-_LEAST_SHARED_NANOSECONDS = 250_000
-# Longer work is cut up, so that cancelling and Ctrl-C are noticed promptly.
-_LONGEST_SLICE_NANOSECONDS = 10_000_000
 
 
 @cache
@@ -74,7 +72,7 @@ class Team:
                 self._release()
 
         wanted = min(len(tasks), most_threads or len(tasks)) - 1
-        helpers = [self._threads().submit(work) for _ in range(self._hire(wanted))]
+        helpers = self._start_helpers(work, wanted)
         work()  # counts this thread as idle while it waits, so nested work may use its core
         try:
             for helper in helpers:
@@ -92,13 +90,24 @@ class Team:
 
     def split(self, function: Callable[[int, int], None], count: int, nanoseconds: float) -> None:
         """Call function(start, stop) on slices of range(count), given the whole job's cost."""
-        threads = max(1, min(self._idle + 1, int(2 * nanoseconds / _LEAST_SHARED_NANOSECONDS)))
-        pieces = threads * (int(nanoseconds / threads / _LONGEST_SLICE_NANOSECONDS) + 1)
+        threads = max(1, min(self._idle + 1, int(2 * nanoseconds / costs.WORK_WORTH_SHARING)))
+        pieces = threads * (int(nanoseconds / threads / costs.LONGEST_SLICE) + 1)
         if pieces == 1:
             function(0, count)
             return
         step = -(-count // (64 * pieces)) * 64  # whole vectors
         self.map(lambda start: function(start, min(start + step, count)), range(0, count, step))
+
+    def _start_helpers(self, work: Callable[[], None], wanted: int) -> list[Future[None]]:
+        helpers = []
+        for _ in range(self._hire(wanted)):
+            try:
+                helpers.append(self._threads().submit(work))
+            except RuntimeError as error:
+                # Pools take no work once the main thread has ended, so the caller does it all.
+                if "shutdown" not in str(error):
+                    raise
+        return helpers
 
     def _hire(self, wanted: int) -> int:
         with self._lock:
@@ -122,6 +131,7 @@ class _BlasLimit:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        hold_across_forks(self._lock)
         self._holders = 0
         self._controller: Any = None
         self._limit: Any = None

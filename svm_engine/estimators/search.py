@@ -17,9 +17,9 @@ from sklearn.utils import indexable
 
 from svm_engine.arrays import IndexArray
 from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.shared_fit import Variant, fit_variants
 from svm_engine.estimators.training_set import TrainingSet
-from svm_engine.estimators.variants import Variant, fit_variants
-from svm_engine.kernels.stored import count_rows, take
+from svm_engine.kernels.precomputed import count_rows, take
 from svm_engine.solvers.context import Context, ProgressCallback
 
 # Candidates that differ only in these have the same kernel matrix and the same solver settings.
@@ -72,6 +72,9 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
             for c in candidates
         ]
         self.n_splits_, self.scorer_ = len(splits), check_scoring(self.estimator, self.scoring)
+        self._weighs_scores = (
+            sample_weight is not None and self._check_scorers_accept_sample_weight()
+        )
         self._run([trial for row in trials for trial in row], X, y, sample_weight, progress)
 
         metrics = self._metrics([trial for row in trials for trial in row])
@@ -102,7 +105,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
                 "precomputed",
             )
             families[repr((settings, uses_rows and trial.fold))].append(trial)
-        shared = base.context(progress)
+        shared = base._context(progress)
         shared.team.map(
             lambda family: self._run_family(base, family, X, y, weights, shared),
             list(families.values()),
@@ -125,7 +128,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         )
         first = clone(base).set_params(**_shared_settings(trials[0]))
         try:
-            data = first.prepare(X, y, weights, gamma_rows=trials[0].train)
+            data = first._prepare(X, y, weights, gamma_rows=trials[0].train)
         except ValueError as error:
             for trial in trials:
                 trial.error = error
@@ -136,7 +139,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
             # The same candidate on another fold is closer than another C on the same fold.
             variants[index].warm_from = latest.get(id(trial.parameters), index - 1)
             latest[id(trial.parameters)] = index
-        fit_variants(variants, first.context(within=shared))
+        fit_variants(variants, first._context(within=shared))
         for trial, variant in zip(trials, variants, strict=True):
             trial.fit_time, trial.error = (
                 (time.perf_counter() - started) / len(trials),
@@ -152,7 +155,7 @@ class SVMSearchCV(GridSearchCV):  # type: ignore[misc]
         estimator.n_jobs = 1  # the other threads have fits to do
         parts = {"test": trial.test} | ({"train": trial.train} if self.return_train_score else {})
         for part, rows in parts.items():
-            options = {} if weights is None else {"sample_weight": take(weights, rows)}
+            options = {"sample_weight": take(weights, rows)} if self._weighs_scores else {}
             scores = self.scorer_(
                 estimator, take(X, rows), None if y is None else take(y, rows), **options
             )

@@ -1,6 +1,7 @@
 """The kernel matrix of a set of rows, as the solver sees it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.kernels.tiles import Rows
 from svm_engine.threads import Team
+
+_VALUES_PER_PIECE = 2**20
 
 
 class Gram(ABC):
@@ -22,36 +25,49 @@ class Gram(ABC):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        """Set out[offsets[s] + t] = K[sources[s], targets[t]].
+        """Set out[offsets[s] + t] = K[sources[s], queries[t]].
 
         Each row of `out` has room for a whole number of vectors, and may be filled to its end.
         """
 
     @abstractmethod
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        """K[targets][:, sources] @ weights."""
+        """K[queries][:, sources] @ weights."""
+
+    def extended_product(
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray:
+        """`product` in long double, which is about a hundred times slower."""
+        sums = np.zeros(len(queries), np.longdouble)
+        for piece in pieces(len(queries), len(sources), team):
+            sums[piece] = self._values(queries[piece], sources) @ weights.astype(np.longdouble)
+        return sums
 
     @abstractmethod
-    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+    def _values(self, rows: IndexArray, columns: IndexArray) -> RealArray:
+        """K[rows][:, columns], as precisely as it can be had."""
+
+    @abstractmethod
+    def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         """A generous estimate of the rounding error in each entry of `product`."""
 
     @property
     @abstractmethod
     def worst_rounding(self) -> float:
-        """At least any `rounding` for weights whose sizes add up to 1."""
+        """The largest `rounding` for one source of weight 1."""
 
     @abstractmethod
     def typical_value(self) -> float:
         """The size of a typical diagonal entry."""
 
-    def rough(self) -> "Gram":
+    def in_float32(self) -> "Gram":
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
@@ -59,18 +75,46 @@ class Gram(ABC):
         """Rows Z with K = Z Z', if the matrix is given that way."""
         return None
 
-    def twins(self) -> IndexArray | None:
-        """For each row, one fixed member of the rows identical to it; None if unknown."""
+    def originals(self) -> IndexArray | None:
+        """For each row, the first of the rows identical to it; None if unknown."""
         return None
 
 
-def product_rounding(dtype: np.dtype[Any], weights: FloatArray) -> float:
+def pieces(n_rows: int, n_columns: int, team: Team) -> Iterator[slice]:
+    """Slices of a matrix's rows, small enough to hold at once and to cancel between."""
+    step = max(1, _VALUES_PER_PIECE // max(1, n_columns))
+    for start in range(0, n_rows if n_columns else 0, step):
+        team.checkpoint()
+        yield slice(start, start + step)
+
+
+def product_rounding(dtype: np.dtype[Any], weights: FloatArray, shared: float = np.inf) -> float:
     """The error of sum(weights * k) when each k is off by about one rounding of 1.
 
-    Independent errors add like the 2-norm; the factor allows for the worst of many rows.
-    The other terms cover errors that repeat: a little across all rows, as when they share
-    few distinct distances, and fully within one tight cluster.
+    Independent errors add like the 2-norm, and the factor allows for the worst of many rows.
+    Equal values round alike, so their errors add up in full: `shared` is the largest net weight
+    that was seen to do so, and the other two terms allow for what was not seen.
     """
     sizes = np.abs(weights)
-    repeated = sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
-    return float(np.finfo(dtype).eps / 2 * (2 * np.sqrt(np.square(sizes).sum()) + repeated))
+    independent = 2 * np.sqrt(np.square(sizes).sum())
+    repeated = shared + sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
+    of_values = np.finfo(dtype).eps * min(independent + repeated, 2 * sizes.sum())
+    # The running sum is float64, and rounds at its own size after each term.
+    of_sum = np.finfo(np.float64).eps * np.sqrt(np.square(weights.cumsum()).sum())
+    return float(of_values + of_sum) / 2
+
+
+def shared_weight(values: FloatArray, weights: FloatArray) -> float:
+    """How much weight can round alike, going by the sources' values as one query sees them.
+
+    That is the largest net weight in any interval of values, however narrow, or if it is more,
+    what the runs of equal float32 values add up to when each run has an error of its own.
+    """
+    order = values.argsort()
+    values, sums = values[order], np.append(0.0, weights[order].cumsum())
+
+    def before_each_run(values: RealArray) -> FloatArray:
+        return sums.compress(np.concatenate([[True], values[1:] != values[:-1], [True]]))
+
+    runs = np.diff(before_each_run(values.astype(np.float32)))
+    return float(max(np.ptp(before_each_run(values)), 3 * np.sqrt(np.square(runs).sum())))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.tiles import Rows
@@ -13,11 +13,16 @@ class LinearGram(ComputedGram):
     is_worth_caching = False
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        return project(self.rows, targets, combine(self.rows, sources, weights))
+        return project(self.rows, queries, combine(self.rows, sources, weights))
 
-    def rough(self) -> "LinearGram":
+    def extended_product(
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+    ) -> RealArray:
+        return np.asarray(self.X[queries] @ (weights.astype(np.longdouble) @ self.X[sources]))
+
+    def in_float32(self) -> "LinearGram":
         return self
 
     def features(self) -> Rows:
@@ -58,11 +63,11 @@ def combine(rows: Rows, sources: IndexArray, weights: FloatArray) -> FloatArray:
 
 
 @compiled
-def project(rows: Rows, targets: IndexArray, w: FloatArray) -> FloatArray:
-    """X[targets] @ w."""
-    out = np.empty(len(targets))
-    for k in range(len(targets)):
-        out[k] = row_dot(rows, targets[k], w)
+def project(rows: Rows, queries: IndexArray, w: FloatArray) -> FloatArray:
+    """X[queries] @ w."""
+    out = np.empty(len(queries))
+    for k in range(len(queries)):
+        out[k] = row_dot(rows, queries[k], w)
     return out
 
 

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.simd import padded
 from svm_engine.solvers import state as passes
+from svm_engine.solvers.active_set import pivot_block, steps_before_pivots
 from svm_engine.solvers.block import solve_block
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.newton_block import solve_by_newton
 from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
-from svm_engine.solvers.rounding import Ledger, suits_single_precision
+from svm_engine.solvers.rounding import RoundingErrors, suits_float32
 from svm_engine.solvers.workspace import Workspace
 
 _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
@@ -21,13 +22,10 @@ _BLOCK_PER_STEP = 2.5
 # A block is solved until its gap is this share of the overall gap.
 _BLOCK_GAP_SHARE = 0.2
 _STEPS_PER_BLOCK = 100_000
+# After pivots, pair steps get this share of their time, in case they now do better.
+_PAIR_STEP_SHARE = 0.25
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
 _SHRINK_SLACK, _SHRINK_SHARE = 0.05, 0.7
-# Cheaper kernel values are computed again about as fast as they are stored and read back.
-_COSTLY_NANOSECONDS = 2.0
-
-# A whole matrix that costs less than this is not kept for the function's later fits.
-_NANOSECONDS_WORTH_KEEPING = 3_000_000
 
 _NOTHING, _NOBODY = np.empty(0), np.empty(0, np.int64)
 
@@ -50,15 +48,18 @@ class Smo:
         self._problem, self._context, self._workspace = problem, context, workspace
         self._tol, self._is_guide = sample_tol or context.tol, sample_tol is not None
         self._exact, self._observer = gram, observer
-        self._gram = gram.rough() if suits_single_precision(problem, gram) else gram
+        self._gram = gram.in_float32() if suits_float32(problem, gram) else gram
         beta, residual = (warm.beta, warm.residual) if warm else (np.zeros(n), problem.target)
         self._state = passes.new_state(problem, beta.copy(), residual.copy())
-        self._ledger = Ledger(problem, self._state, warm.errors.copy() if warm else np.zeros(n))
+        self._rounding = RoundingErrors(
+            problem, self._state, warm.errors.copy() if warm else np.zeros(n)
+        )
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
         self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
         self._steps = self._blocks = self._last_steps = 0
+        self._other_work = 0  # the cost of blocks and pivots, in pair steps
         self._objective = 0.0  # kept up for progress reports only
-        self._newton_due = 500_000 + 100 * n  # well-conditioned problems end long before
+        self._pivots_due = steps_before_pivots(n)
         self._obstacle: Outcome | None = None
 
     def solve(self, start: FloatArray, focus: IndexArray | None = None, steps: int = 0) -> Solution:
@@ -66,8 +67,8 @@ class Smo:
         state, before, others = self._state, self._state.beta.copy(), self._everyone
         state.beta[:], self._steps = start, steps
         passes.reset_offsets(state)
-        is_dear = len(others) ** 2 * self._gram.nanoseconds > _NANOSECONDS_WORTH_KEEPING
-        if self._workspace.is_repeated and is_dear and not self._is_guide:
+        is_expensive = len(others) ** 2 * self._gram.nanoseconds > costs.MATRIX_WORTH_KEEPING
+        if self._workspace.is_repeated and is_expensive and not self._is_guide:
             self._open_cache(others, n_rows_needed=len(others))
         if focus is not None:
             self._catch_up(focus, before)
@@ -79,19 +80,26 @@ class Smo:
         gap = self._survey(self._everyone)
         passes.find_levels(state, self._tops, self._bottoms, self._levels)
         figures = self._levels, gap, passes.objective(state, self._problem.target), self._steps
-        return Solution(state.beta, state.residual, self._ledger.errors, *figures, outcome)
+        return Solution(state.beta, state.residual, self._rounding.errors, *figures, outcome)
 
     def _converge(self) -> Outcome:
-        """Descend, then recompute in float64 each residual whose rounding could matter."""
+        """Descend, then recompute more precisely each residual whose rounding could matter."""
+        rounding = self._rounding
         for attempt in range(8):
-            gap = self._descend(self._everyone, _NOBODY)
+            steps_before, gap = self._steps, self._descend(self._everyone, _NOBODY)
             needs_float64 = self._obstacle is Outcome.IMPRECISE and self._gram is not self._exact
             if (self._obstacle or self._is_guide) and not needs_float64:
                 return self._obstacle or Outcome.CONVERGED
-            doubtful = self._ledger.doubtful(self._gram, self._tops, self._bottoms, self._goal())
-            if len(doubtful) == 0 and gap < self._goal():
+            goal = self._goal()
+            doubtful = rounding.doubtful(self._gram, self._tops, self._bottoms, goal)
+            if gap < goal and (len(doubtful) == 0 or (attempt and rounding.worst_gap() < 2 * goal)):
                 return Outcome.CONVERGED
-            self._ledger.recompute(self._exact, doubtful, self._context.team)
+            if attempt > 2 and self._steps == steps_before:
+                break
+            if attempt == 2:
+                # Where many rows lie on the margin, each descent would bring up a few more.
+                doubtful = self._everyone
+            rounding.recompute(self._exact, doubtful, goal, self._context.team)
             if attempt >= 1 or needs_float64:
                 self._gram, self._obstacle = self._exact, None
         return Outcome.IMPRECISE
@@ -113,13 +121,15 @@ class Smo:
             elif len(active) <= min(1.3 * size, self._context.largest_block):
                 gap = self._step(active, active, gap, goal / 2)
             else:
-                if self._gram.nanoseconds >= _COSTLY_NANOSECONDS:
+                if self._gram.nanoseconds >= costs.VALUE_WORTH_CACHING:
                     self._open_cache(active, n_rows_needed=max(size, n_free))
                 n_groups = len(self._tops)
+                # In a flat valley a small gap says little about how far there is to go.
+                share = 0.0 if self._steps >= self._pivots_due else _BLOCK_GAP_SHARE
                 block = passes.choose_block(
                     self._state, active, block, size, n_groups, self._scratch
                 )
-                gap = self._step(active, np.sort(block), gap, max(goal / 2, _BLOCK_GAP_SHARE * gap))
+                gap = self._step(active, np.sort(block), gap, max(goal / 2, share * gap))
         if self._workspace.cache is not inherited_cache:
             self._workspace.cache = None  # it lacks the columns that the caller will ask for
         return gap
@@ -131,13 +141,7 @@ class Smo:
             passes.find_levels(state, self._tops, self._bottoms, self._levels)
             rows = self._problem.rows
             self._observer.show(Iterate(rows, state.beta, self._levels, gap, self._steps))
-        matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
-        is_improved = self._steps >= self._newton_due and self._try_newton(block, matrix, stride)
-        if not is_improved:
-            steps = min(_STEPS_PER_BLOCK, (self._context.max_steps or 2**62) - self._steps)
-            levels = (self._tops + self._bottoms) / 2
-            self._last_steps = solve_block(state, block, matrix, stride, levels, gap, goal, steps)
-            self._steps += self._last_steps
+        self._solve_block(block, gap, goal)
 
         change = state.beta[block] - before
         has_moved = change.nonzero()[0]
@@ -151,19 +155,24 @@ class Smo:
             self._report(active, moved, change, old_residual, gap)
         return gap
 
-    def _try_newton(self, block: IndexArray, matrix: FloatArray, stride: int) -> bool:
-        if self._gram is not self._exact:
+    def _solve_block(self, block: IndexArray, gap: float, goal: float) -> None:
+        """Make pivots if they are due and can move anything, and otherwise pair steps."""
+        if self._steps >= self._pivots_due and self._gram is not self._exact:
             self._obstacle = Outcome.IMPRECISE
-            return False
-        state, before = self._state, self._state.beta[block]
-        square = matrix.reshape(-1, stride)[: len(block), : len(block)]
-        state.beta[block], nanoseconds = solve_by_newton(
-            self._problem.take(block), square, before, state.residual[block], self._context
-        )
-        passes.reset_offsets(state)
-        # SMO gets as long again before the next try, so a useless try at most doubles the time.
-        self._newton_due = self._steps + int(nanoseconds / (100 + len(block)))
-        return not np.array_equal(state.beta[block], before)
+            return
+        state, limit = self._state, self._context.max_steps or 2**62
+        matrix, stride = self._workspace.block_matrix(self._gram, self._problem.rows[block])
+        operands = state, block, matrix, stride, (self._tops + self._bottoms) / 2
+        if self._steps >= self._pivots_due:
+            before = state.beta[block]
+            pivots, cost = pivot_block(*operands, goal, limit - self._steps)
+            self._steps, self._other_work = self._steps + pivots, self._other_work + cost
+            self._pivots_due = self._steps + int(_PAIR_STEP_SHARE * cost) + 1
+            if not np.array_equal(state.beta[block], before):
+                return
+        allowed = min(_STEPS_PER_BLOCK, min(limit, self._pivots_due) - self._steps)
+        self._last_steps = solve_block(*operands, gap, goal, allowed)
+        self._steps += self._last_steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""
@@ -171,35 +180,35 @@ class Smo:
         if len(moved := change.nonzero()[0]):
             self._state.residual[variables] -= self._product(variables, moved, change[moved])
 
-    def _product(self, targets: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
+    def _product(self, queries: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
         rows, kernel = self._problem.rows, self._workspace.reader(self._gram)
-        return kernel.product(rows[targets], rows[sources], change, self._context.team)
+        return kernel.product(rows[queries], rows[sources], change, self._context.team)
 
     def _survey(self, variables: IndexArray, change: FloatArray = _NOTHING) -> float:
         return passes.survey(self._state, variables, change, self._tops, self._bottoms)
 
     def _goal(self) -> float:
-        by_margin = self._problem.is_scaled_by_margin
-        return passes.gap_goal(self._tol, by_margin, self._tops, self._bottoms)
+        return passes.gap_goal(self._tol, self._problem.least_scale, self._tops, self._bottoms)
 
     def _is_stuck(self, gap: float) -> bool:
         """Whether no steps are left, or more of them in this precision cannot help."""
         self._context.team.checkpoint()
         self._blocks += 1
+        self._other_work += 1000
         limit = self._context.max_steps
         # Far more than a solvable problem was seen to need, yet seconds for a small one.
         patience = 1e7 + 1e4 * len(self._problem)
         if limit is not None and self._steps >= limit:
             self._obstacle = Outcome.MAX_ITER
-        elif limit is None and self._steps + 1000 * self._blocks > patience:
+        elif limit is None and self._steps + self._other_work > patience:
             self._obstacle = Outcome.ILL_CONDITIONED
-        elif self._blocks % 32 == 0 and self._ledger.is_noise(self._gram, gap):
+        elif self._blocks % 32 == 0 and self._rounding.is_noise(self._gram, gap):
             self._obstacle = Outcome.IMPRECISE
         return self._obstacle is not None
 
     def _block_size(self, n_free: int) -> int:
         """Free variables do best together, as far as the steps they take show them coupled."""
-        if self._steps >= self._newton_due:
+        if self._steps >= self._pivots_due:
             return self._context.largest_block * 2 // 3
         by_rows = _BLOCK_PER_ROOT_OF_ROWS * math.sqrt(len(self._problem))
         by_coupling = min(_BLOCK_PER_FREE * n_free, _BLOCK_PER_STEP * self._last_steps)

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.errors import FitError
 from svm_engine.jit import compiled
-from svm_engine.kernels.gram import Gram, product_rounding
+from svm_engine.kernels.gram import Gram, pieces, product_rounding
 from svm_engine.threads import Team
 
 KernelFunction = Callable[[Any, Any], Any]
-# The most values that one call of a kernel function is asked for.
-VALUES_PER_CALL = 2**20
 
 
 class _SuppliedGram(Gram):
@@ -22,8 +21,8 @@ class _SuppliedGram(Gram):
 
     _largest = 0.0
 
-    def rounding(self, targets: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
-        return np.full(len(targets), product_rounding(self.dtype, weights) * self._largest)
+    def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
+        return np.full(len(queries), product_rounding(self.dtype, weights) * self._largest)
 
     @property
     def worst_rounding(self) -> float:
@@ -31,7 +30,7 @@ class _SuppliedGram(Gram):
 
 
 class PrecomputedGram(_SuppliedGram):
-    nanoseconds = 1.5
+    nanoseconds = costs.PRECOMPUTED_VALUE
     is_worth_caching = False
 
     def __init__(self, matrix: FloatArray) -> None:
@@ -40,7 +39,7 @@ class PrecomputedGram(_SuppliedGram):
                 "A precomputed kernel must be a square matrix, with a row and a column for "
                 f"each training row; this one is {matrix.shape[0]} x {matrix.shape[1]}."
             )
-        self._matrix, self._values = matrix, matrix.reshape(-1)
+        self._matrix, self._flat = matrix, matrix.reshape(-1)
         self._largest = max(float(matrix.max()), -float(matrix.min()))
         some = slice(None, None, -(-len(matrix) // 256))
         if np.abs(matrix[some, some] - matrix[some, some].T).max() > 1e-4 * self._largest:
@@ -49,23 +48,26 @@ class PrecomputedGram(_SuppliedGram):
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        gather_rows(self._values, sources * len(self._matrix), targets, out, offsets)
+        gather_rows(self._flat, sources * len(self._matrix), queries, out, offsets)
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        starts, sums = sources * len(self._matrix), np.zeros(len(targets))
+        starts, sums = sources * len(self._matrix), np.zeros(len(queries))
 
         def add_part(start: int, stop: int) -> None:
-            _add_gathered(self._values, starts, targets[start:stop], weights, sums[start:stop])
+            _add_gathered(self._flat, starts, queries[start:stop], weights, sums[start:stop])
 
-        team.split(add_part, len(targets), len(targets) * len(sources) * self.nanoseconds)
+        team.split(add_part, len(queries), len(queries) * len(sources) * self.nanoseconds)
         return sums
+
+    def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
+        return self._matrix[np.ix_(rows, columns)]
 
     def typical_value(self) -> float:
         return float(np.abs(self._matrix.diagonal()).mean()) or 1.0
@@ -74,41 +76,35 @@ class PrecomputedGram(_SuppliedGram):
 class CallableGram(_SuppliedGram):
     """Asks `function(A, B)` for pieces of the matrix. X need only be a sequence."""
 
-    nanoseconds = 50.0
+    nanoseconds = costs.CALLABLE_VALUE
 
     def __init__(self, X: Any, function: KernelFunction) -> None:
         self._X, self._function = X, function
 
-    def _values(self, sources: IndexArray, targets: IndexArray) -> FloatArray:
-        values = call_kernel(self._function, take(self._X, sources), take(self._X, targets))
+    def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
+        values = call_kernel(self._function, take(self._X, rows), take(self._X, columns))
         self._largest = max(self._largest, float(np.abs(values).max()))
         return values
-
-    def _pieces(self, n_sources: int, n_targets: int, team: Team) -> Any:
-        step = max(1, VALUES_PER_CALL // max(1, n_targets))
-        for start in range(0, n_sources if n_targets else 0, step):
-            team.checkpoint()
-            yield slice(start, start + step)
 
     def fill(
         self,
         sources: IndexArray,
-        targets: IndexArray,
+        queries: IndexArray,
         out: RealArray,
         offsets: IndexArray,
         team: Team,
     ) -> None:
-        for piece in self._pieces(len(sources), len(targets), team):
-            values = self._values(sources[piece], targets)
+        for piece in pieces(len(sources), len(queries), team):
+            values = self._values(sources[piece], queries)
             for offset, row in zip(offsets[piece], values, strict=True):
-                out[offset : offset + len(targets)] = row
+                out[offset : offset + len(queries)] = row
 
     def product(
-        self, targets: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
+        self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
-        sums = np.zeros(len(targets))
-        for piece in self._pieces(len(sources), len(targets), team):
-            sums += weights[piece] @ self._values(sources[piece], targets)
+        sums = np.zeros(len(queries))
+        for piece in pieces(len(sources), len(queries), team):
+            sums += weights[piece] @ self._values(sources[piece], queries)
         return sums
 
     def typical_value(self) -> float:
