@@ -28,6 +28,27 @@ def best_time(action, seconds=1.0, most_runs=200):
     return min(times)
 
 
+class _Precomputing:
+    """The way to the Laplacian kernel in scikit-learn. Making the matrix is part of the fit."""
+
+    def __init__(self, estimator, kernel, gamma, **parameters):
+        machine = getattr(importlib.import_module("sklearn.svm"), estimator)
+        self._machine, self._gamma = machine(kernel="precomputed", **parameters), gamma
+
+    def _values(self, X):
+        from sklearn.metrics import pairwise_kernels
+
+        return pairwise_kernels(X, self._X, metric="laplacian", gamma=self._gamma, n_jobs=-1)
+
+    def fit(self, X, y):
+        self._X = X
+        self._machine.fit(self._values(X), y)
+        return self
+
+    def predict(self, X):
+        return self._machine.predict(self._values(X))
+
+
 def _build(contender, workload):
     name, parameters = workload.estimator, workload.parameters
     if contender == "liblinear":
@@ -35,6 +56,8 @@ def _build(contender, workload):
         if name == "SVC":
             return module.LinearSVC(loss="hinge")
         return module.LinearSVR(loss="epsilon_insensitive", epsilon=0.1)
+    if parameters.get("kernel") == "laplacian" and contender != OURS:
+        return _Precomputing(name, **parameters) if contender == "scikit-learn" else None
     library = {OURS: OURS, "scikit-learn": "sklearn.svm"}.get(contender, "sklearnex.svm")
     machine = getattr(importlib.import_module(library), name, None)
     if machine is None:
@@ -83,7 +106,7 @@ def _measure(contender, workload, X, y, wants_predictions, pipe):
     result["fit"] = min(first, best_time(lambda: model.fit(X, y))) if first < 1.5 else first
     if workload.grid:
         result["scores"] = model.cv_results_["mean_test_score"]
-    elif contender != "liblinear":
+    elif contender != "liblinear" and not isinstance(model, _Precomputing):
         result["model"] = _public_attributes(model)
     if wants_predictions:
         batch = X[np.arange(BATCH_ROWS) % X.shape[0]]

@@ -110,7 +110,7 @@ def _against_peer(workload, X, y):
     return (
         ours,
         peer,
-        [workload.label, seconds(ours["fit"]), theirs, ratio(peer["fit"] / ours["fit"], peer)],
+        [workload.long_label, seconds(ours["fit"]), theirs, ratio(peer["fit"] / ours["fit"], peer)],
     )
 
 
@@ -126,6 +126,17 @@ def linear(only):
         speed_ups.append(inexact / ours["fit"])
         table.add(*cells, seconds(inexact), ratio(speed_ups[-1]), *_exactness(ours, peer, X, y))
     table.add("Geometric mean", "", "", "", "", ratio(geometric_mean(speed_ups)), "", "", "")
+    return [table]
+
+
+def wide(only):
+    table, speed_ups = Table("Hard shapes", [*_TIMES, *_EXACTNESS]), []
+    for workload in workloads("wide", only):
+        X, y = workload.load()
+        ours, peer, cells = _against_peer(workload, X, y)
+        speed_ups.append(peer["fit"] / ours["fit"])
+        table.add(*cells, *_exactness(ours, peer, X, y))
+    table.add("Geometric mean", "", "", ratio(geometric_mean(speed_ups)), "", "", "")
     return [table]
 
 

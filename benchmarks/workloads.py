@@ -1,6 +1,5 @@
-"""The workloads of workloads.toml, which lies beside the data folder, and their data."""
+"""The workloads of workloads.toml, and their data."""
 
-import os
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 
 from tests import outside_data
 
-_NOT_PARAMETERS = {"data", "estimator", "standardize", "rows", "sparse", "peer_seconds", "cv"}
+_NOT_PARAMETERS = {"data", "estimator", "standardize", "rows", "sparse", "odd_even", "cv"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,14 @@ class Workload:
     @property
     def label(self):
         return f"{self.entry['data']} {self.estimator}"
+
+    @property
+    def long_label(self):
+        """For lists in which a data set comes up more than once."""
+        entry = self.entry
+        notes = [entry.get("kernel"), "two classes" * entry.get("odd_even", False)]
+        notes += [f"{entry['rows']:,} rows"] if "rows" in entry else []
+        return ", ".join([self.label, *filter(None, notes)])
 
     @property
     def parameters(self):
@@ -44,11 +51,11 @@ class Workload:
         X, y = outside_data.numeric(entry["data"], entry.get("rows"), entry.get("standardize"))
         if entry.get("standardize") and "SVR" in self.estimator:
             y = (y - y.mean()) / y.std()
-        return X, y
+        return X, y % 2 if entry.get("odd_even") else y
 
 
 def workloads(kind, only=None):
     """Those of one kind, or of them the ones whose data set is named in `only`."""
-    file = Path(os.environ["SVM_TEST_DATA"]).parent / "workloads.toml"
+    file = Path(__file__).with_suffix(".toml")
     entries = tomllib.loads(file.read_text())[kind]
     return [Workload(entry) for entry in entries if not only or entry["data"] in only]

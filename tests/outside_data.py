@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from tests.programs import unavailable
@@ -24,6 +25,9 @@ def numeric_path(name):
 
 @cache
 def read(name):
+    if name == "banking77":
+        stored = np.load(path("embeddings/banking77-minilm.npz"))
+        return sparse.csr_matrix(stored["X"].astype(np.float64)), stored["y"]
     with lzma.open(numeric_path(name)) as file:
         return load_svmlight_file(file, zero_based=False)
 
