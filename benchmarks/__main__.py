@@ -18,7 +18,15 @@ from benchmarks import (
 from benchmarks.report import write_to_docs
 from svm_engine.warm_up import warm_up_scoring, warm_up_training
 
-_IN_PYTHON = [fits.kernel, fits.wide, fits.linear, fits.search, fits.scale, fits.probability, sweep.sweep]
+_IN_PYTHON = [
+    fits.kernel,
+    fits.wide,
+    fits.linear,
+    fits.search,
+    fits.scale,
+    fits.probability,
+    sweep.sweep,
+]
 SECTIONS = {
     section.__name__: section
     for section in [

@@ -1,6 +1,5 @@
 """Evaluating decision functions on new rows."""
 
-from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +19,7 @@ from svm_engine.kernels.transposed import Transposed
 _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
 # Float64 sums in different orders agree to far better than this share of their terms' size.
 _ORDER_SHARE = 1e-10
+_FEWEST_TERMS_TO_ESTIMATE = 500
 
 
 class Scorer(Protocol):
@@ -127,16 +127,20 @@ class TileScorer:
     def _near_zero(self) -> FloatArray:
         exact, weights = self._exact, self._weights
         largest_value = exact.magnitudes(exact.rows.norms).max() ** 2
-        sizes = np.split(np.abs(weights.values), weights.starts[1:-1])
-        return np.array([_ORDER_SHARE * largest_value * piece.sum() for piece in sizes])
+        return np.asarray(_ORDER_SHARE * largest_value * weights.totals(np.abs(weights.values)))
 
     @cached_property
     def _roundings(self) -> FloatArray:
         """Each function's float32 error, for a row of sensitivity 1."""
         float32, weights = self._exact.in_float32(), self._weights
-        parts = (slice(start, stop) for start, stop in pairwise(weights.starts))
-        terms = ((weights.positions[part], weights.values[part]) for part in parts)
-        return np.array([float32.unit_rounding(*term) for term in terms])
+        # With few terms the worst case is not far off, and far quicker to know.
+        roundings = float32.worst_unit_roundings(weights)
+        for function in np.flatnonzero(np.diff(weights.starts) >= _FEWEST_TERMS_TO_ESTIMATE):
+            part = slice(*weights.starts[function : function + 2])
+            roundings[function] = float32.unit_rounding(
+                weights.positions[part], weights.values[part]
+            )
+        return roundings
 
     @cached_property
     def _typical_error(self) -> float:

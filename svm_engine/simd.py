@@ -14,7 +14,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
@@ -23,6 +24,8 @@ from svm_engine.arrays import RealArray
 VECTOR_BYTES = 128
 # The most lanes that a vector has; a multiple of it suits both precisions.
 MAX_LANES = VECTOR_BYTES // 4
+# AVX-512's registers hold sixteen vectors, and those of AVX2 and NEON four.
+HAS_MANY_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
 # `tag` stores a position in this many low bits of a number.
 TAG_BITS = 12
 
@@ -30,7 +33,7 @@ Vector: TypeAlias = Any
 _INT32 = ir.IntType(32)
 
 
-def padded(count: int) -> int:
+def padded(count: Any) -> Any:
     """Round `count` up to a whole number of vectors."""
     return -(-count // MAX_LANES) * MAX_LANES
 
@@ -208,6 +211,17 @@ def largest(_: Any, vector: Any) -> Any:
 
     def emit(e: _Emitter) -> Any:
         return e.call("vector.reduce.fmax", e.floats.element, e.operand(0), flags=("nnan", "nsz"))
+
+    return _instruction(emit, vector, result=vector.dtype)
+
+
+@_intrinsic
+def sum_of(_: Any, vector: Any) -> Any:
+    """The lanes' sum, as a scalar."""
+
+    def emit(e: _Emitter) -> Any:
+        kind = e.floats.element
+        return e.call("vector.reduce.fadd", kind, kind(0.0), e.operand(0), flags=("reassoc",))
 
     return _instruction(emit, vector, result=vector.dtype)
 

@@ -45,6 +45,8 @@ def warm_up_training() -> None:
     y = X[:, 0] > 0
     svm_engine.SVC(n_jobs=1).fit(X, y)
     svm_engine.SVC(n_jobs=1, probability=True).fit(X[:20], y[:20])
+    for width in (2, 80):  # batches of pairs, in both precisions
+        svm_engine.SVC(n_jobs=1).fit(X[:30, :width], np.arange(30) % 3)
     svm_engine.SVC(kernel="poly", gamma=1, n_jobs=1).fit(X[:40, 1:3] + 9, y[:40])  # needs pivots
     svm_engine.SVC(kernel="linear", n_jobs=1).fit(X[:600, :2], y[:600])
     svm_engine.SVC(kernel="linear", n_jobs=1).fit(sparse.eye_array(600, format="csr"), y[:600])

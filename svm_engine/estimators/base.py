@@ -15,9 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
 from svm_engine.estimators import validation
+from svm_engine.estimators.batched import PairProblems, fit_in_batches
 from svm_engine.estimators.progress_bar import progress_bar
 from svm_engine.estimators.steps import StepCallback, watcher
-from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model, map_functions
+from svm_engine.estimators.training_set import (
+    Fitter,
+    FunctionRows,
+    TrainingSet,
+    assemble_model,
+    map_functions,
+)
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel, resolve_gamma
@@ -93,7 +100,13 @@ class KernelMachine(FittedFunctions, ABC):
                 watch = watcher(observe, function, data)
                 return fitter(function, context, workspace, None, watch).compact()
 
-            self._adopt(data, map_functions(fit_function, data, context, self._fits_per_function))
+            def batched() -> dict[int, Fit]:
+                if (problems := self._pair_problems(data)) is None:
+                    return {}
+                return fit_in_batches([problems], context, lambda at: watcher(observe, at, data))[0]
+
+            fits = map_functions(fit_function, data, context, self._fits_per_function, batched)
+            self._adopt(data, fits)
             context.finish()
         return self
 
@@ -136,8 +149,12 @@ class KernelMachine(FittedFunctions, ABC):
     def _fits_per_function(self) -> int:
         return 1
 
-    def _function_rows(self, y: Any) -> list[IndexArray]:
-        return [np.arange(len(y))]
+    def _function_rows(self, y: Any) -> FunctionRows:
+        return FunctionRows.everyone(len(y))
+
+    def _pair_problems(self, data: TrainingSet) -> PairProblems | None:
+        """Its functions, if they can be solved in batches."""
+        return None
 
     @abstractmethod
     def _formulation(self) -> Formulation: ...
@@ -204,7 +221,10 @@ class SingleFunctionMachine(KernelMachine):
     """A machine with one decision function and no classes."""
 
     def _fitter(self, data: TrainingSet) -> Fitter:
-        task, formulation = Task(data.function_rows[0], data.y, data.weights), self._formulation()
+        task, formulation = (
+            Task(data.function_rows.of(0), data.y, data.weights),
+            self._formulation(),
+        )
         return lambda _, *resources: formulation.fit(task, data.gram, *resources)
 
     def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:

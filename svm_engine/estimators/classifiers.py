@@ -11,9 +11,11 @@ from sklearn.utils.metaestimators import available_if
 
 from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.errors import InfeasibleNuError, NoMarginError
 from svm_engine.estimators import platt, validation
 from svm_engine.estimators.base import KernelMachine
-from svm_engine.estimators.training_set import Fitter, TrainingSet, assemble_model
+from svm_engine.estimators.batched import PairProblems
+from svm_engine.estimators.training_set import Fitter, FunctionRows, TrainingSet, assemble_model
 from svm_engine.model import flat_if_single
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import CSvc, Fit, Formulation, NuSvc, Task, Watcher
@@ -30,29 +32,33 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         self._pairs = multiclass.class_pairs(len(self.classes_), len(weights), self.multiclass)
         return classes
 
-    def _function_rows(self, y: IndexArray) -> list[IndexArray]:
+    def _function_rows(self, y: IndexArray) -> FunctionRows:
         if len(self._pairs) == 1 or self.multiclass == "ovr":
-            return [np.arange(len(y))] * len(self._pairs)
-        members = np.split(np.argsort(y, kind="stable"), np.cumsum(np.bincount(y))[:-1])
-        # 32 bits, because there is an entry for every row and every other class.
-        both = (
-            np.concatenate([members[i], members[j]], dtype=np.int32)
-            for i, j in self._pairs.tolist()
-        )
-        return [np.sort(rows, kind="stable") for rows in both]
+            return FunctionRows.everyone(len(y), len(self._pairs))
+        counts, pairs = np.bincount(y), self._pairs
+        members = np.split(np.argsort(y, kind="stable"), np.cumsum(counts)[:-1])
+
+        def rows_of(function: int) -> IndexArray:
+            first, second = pairs[function].tolist()
+            return np.sort(np.concatenate([members[first], members[second]]), kind="stable")
+
+        return FunctionRows(counts[pairs].sum(axis=1), rows_of)
 
     @property
     def _fits_per_function(self) -> int:
         return 1 + platt.N_FOLDS * _wants_probabilities(self)
 
-    def _fitter(self, data: TrainingSet) -> Fitter:
+    def _weights_and_folds(self, data: TrainingSet) -> tuple[FloatArray, IndexArray | None]:
         self.class_weight_ = validation.check_class_weights(
             self.class_weight, self.classes_, data.y, data.weights, data.counts
         )
-        formulation, weights = self._formulation(), data.weights * self.class_weight_[data.y]
-        folds = None
-        if _wants_probabilities(self):
-            folds = platt.assign_folds(data.y, weights, self.random_state)
+        weights = data.weights * self.class_weight_[data.y]
+        if not _wants_probabilities(self):
+            return weights, None
+        return weights, platt.assign_folds(data.y, weights, self.random_state)
+
+    def _fitter(self, data: TrainingSet) -> Fitter:
+        formulation, (weights, folds) = self._formulation(), self._weights_and_folds(data)
 
         def fit_function(
             index: int,
@@ -61,17 +67,27 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
             warm: Fit | None,
             watch: Watcher | None,
         ) -> Fit:
-            rows = data.function_rows[index].astype(np.int64, copy=False)
+            rows = data.function_rows.of(index)
             task = Task(
                 rows, np.where(data.y[rows] == self._pairs[index, 0], 1.0, -1.0), weights[rows]
             )
             fit = formulation.fit(task, data.gram, context, workspace, warm, watch)
-            if folds is None:
+            if folds is None or fit.scores is None:
                 return fit
-            resources = data.weights[rows], data.gram, context, workspace
-            return replace(
-                fit, sigmoid=platt.calibrate(formulation, task, fit, folds[rows], *resources)
+            own_folds = folds[rows]
+
+            def scores_without(fold: int) -> FloatArray | None:
+                # A held-out row is a variable with no room, so its score comes with the solution.
+                without = replace(task, weights=task.weights * (own_folds != fold))
+                try:
+                    return formulation.fit(without, data.gram, context, workspace, fit).scores
+                except (InfeasibleNuError, NoMarginError):
+                    return None  # nu suits the whole but not this part
+
+            sigmoid = platt.calibrate(
+                task, fit.scores, own_folds, data.weights[rows], scores_without
             )
+            return replace(fit, sigmoid=sigmoid)
 
         return fit_function
 
@@ -167,6 +183,13 @@ class SVC(_Classifier):
 
     def _formulation(self) -> Formulation:
         return CSvc(float(self.C))
+
+    def _pair_problems(self, data: TrainingSet) -> PairProblems | None:
+        is_plain = self.max_iter == -1 and np.isfinite(self.C)
+        if len(self._pairs) == 1 or self.multiclass == "ovr" or not is_plain:
+            return None
+        weights, folds = self._weights_and_folds(data)
+        return PairProblems(data, self._pairs, self.C * weights, folds)
 
 
 class NuSVC(_Classifier):

@@ -1,6 +1,6 @@
 """Platt scaling of one decision function, on scores of rows that it was fitted without."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,7 @@ from sklearn.utils import check_random_state
 
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.calibration import fit_sigmoid
-from svm_engine.errors import InfeasibleNuError, NoMarginError
-from svm_engine.kernels.gram import Gram
-from svm_engine.solvers.context import Context
-from svm_engine.solvers.formulations import Fit, Formulation, Task
-from svm_engine.solvers.workspace import Workspace
+from svm_engine.solvers.formulations import Task
 
 N_FOLDS = 5
 # The sigmoid's two numbers are learnt from rows inside the margin. With this many of them
@@ -30,32 +26,24 @@ def assign_folds(classes: IndexArray, weights: FloatArray, random_state: Any) ->
 
 
 def calibrate(
-    formulation: Formulation,
     task: Task,
-    fit: Fit,
+    own_scores: FloatArray,
     folds: IndexArray,
     row_weights: FloatArray,
-    gram: Gram,
-    context: Context,
-    workspace: Workspace,
+    scores_without: Callable[[int], FloatArray | None],
 ) -> tuple[float, float]:
-    """The sigmoid for `fit`. `row_weights` are without class weights, which would skew it."""
-    assert fit.scores is not None
-    scores, weights = fit.scores.copy(), row_weights * (task.weights > 0)
+    """The sigmoid for a function. `row_weights` are without class weights, which would skew it."""
+    scores, is_used = own_scores.copy(), task.weights > 0
+    weights, n_positive = row_weights * is_used, np.count_nonzero(task.y[is_used] > 0)
     # With fewer rows, holding one out shifts the boundary so far that the scores mislead.
-    has_enough = min(np.count_nonzero(task.weights[task.y == sign]) for sign in (1, -1)) >= N_FOLDS
+    has_enough = min(n_positive, np.count_nonzero(is_used) - n_positive) >= N_FOLDS
     for fold in range(N_FOLDS if has_enough else 0):
-        # A held-out row is a variable with no room, so its score comes with the solution.
-        held_out = folds == fold
-        without = replace(task, weights=task.weights * ~held_out)
-        try:
-            fold_scores = formulation.fit(without, gram, context, workspace, fit).scores
-        except (InfeasibleNuError, NoMarginError):
-            continue  # nu suits the whole but not this part, whose rows keep their own scores
-        assert fold_scores is not None
-        scores[held_out] = fold_scores[held_out]
-        scored = weights * (folds <= fold)
-        if np.count_nonzero(scored[task.y * scores < 1]) >= _ENOUGH_ROWS_IN_MARGIN:
-            weights = scored
-            break
+        if (fold_scores := scores_without(fold)) is None:
+            continue
+        np.copyto(scores, fold_scores, where=folds == fold)
+        if len(scores) >= _ENOUGH_ROWS_IN_MARGIN:
+            scored = weights * (folds <= fold)
+            if np.count_nonzero(scored[task.y * scores < 1]) >= _ENOUGH_ROWS_IN_MARGIN:
+                weights = scored
+                break
     return fit_sigmoid(scores, task.y, weights)

@@ -20,6 +20,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class FunctionRows:
+    """Each decision function's rows, in order. With many classes, they are too many to keep."""
+
+    counts: IndexArray
+    of: Callable[[int], IndexArray]
+
+    @classmethod
+    def everyone(cls, n_rows: int, n_functions: int = 1) -> "FunctionRows":
+        return cls(np.full(n_functions, n_rows), lambda function: np.arange(n_rows))
+
+
+@dataclass(frozen=True)
 class TrainingSet:
     """Validated data with its kernel. Fits that differ only in C, nu or epsilon can share it."""
 
@@ -28,8 +40,7 @@ class TrainingSet:
     weights: FloatArray
     kernel: Kernel | KernelFunction
     gram: Gram
-    # Each decision function's rows, in order.
-    function_rows: list[IndexArray]
+    function_rows: FunctionRows
     # How often each row is in the training part, in a search.
     counts: IndexArray | None = None
 
@@ -39,19 +50,24 @@ Fitter = Callable[[int, Context, Workspace, Fit | None, Watcher | None], Fit]
 
 
 def map_functions(
-    work: Callable[[int, Workspace], T], data: TrainingSet, context: Context, fits_each: int
+    work: Callable[[int, Workspace], T],
+    data: TrainingSet,
+    context: Context,
+    fits_each: int,
+    head_start: Callable[[], dict[int, T]],
 ) -> list[T]:
-    """Call `work` for each decision function, on as many threads as the memory allows."""
+    """Call `work` for each function that `head_start` leaves, on the threads that fit in memory."""
 
     def run(function: int) -> T:
         with context.workspace(is_repeated=fits_each > 1) as workspace:
             return work(function, workspace)
 
-    sizes = [len(rows) for rows in data.function_rows]
-    # Largest first, so that no thread is left alone with a long problem at the end.
-    order = sorted(range(len(sizes)), key=lambda function: -sizes[function])
+    sizes = data.function_rows.counts.tolist()
     threads = context.divide(len(sizes), max(sizes), fits_each)
-    results = dict(zip(order, context.team.map(run, order, threads), strict=True))
+    results = head_start()
+    # Largest first, so that no thread is left alone with a long problem at the end.
+    order = sorted(set(range(len(sizes))) - set(results), key=lambda at: (-sizes[at], at))
+    results |= zip(order, context.team.map(run, order, threads), strict=True)
     return [results[function] for function in range(len(sizes))]
 
 

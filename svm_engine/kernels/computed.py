@@ -105,6 +105,11 @@ class ComputedGram(Gram):
         shared = max(shared_weight(row, weights) for row in self._probe(sources))
         return product_rounding(self.dtype, weights, shared)
 
+    def worst_unit_roundings(self, weights: tiles.Weights) -> FloatArray:
+        """The most that `unit_rounding` can come to, for each output."""
+        sizes = np.abs(weights.values) * self.magnitudes(self.rows.norms)[weights.positions]
+        return product_rounding(self.dtype, np.ones(1)) * weights.totals(sizes)
+
     def _probe(self, sources: IndexArray) -> FloatArray:
         """The kernel function's argument, in float64, from a few of the sources to all of them.
 

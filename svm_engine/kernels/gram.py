@@ -71,6 +71,10 @@ class Gram(ABC):
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
+    def blocks_in_float32(self) -> "Gram":
+        """Likewise, for a reader that only fills."""
+        return self.in_float32()
+
     def features(self) -> Rows | None:
         """Rows Z with K = Z Z', if the matrix is given that way."""
         return None

@@ -6,6 +6,7 @@ from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.tiles import Rows
+from svm_engine.simd import lanes, load, splat, sum_of
 from svm_engine.threads import Team
 
 
@@ -25,6 +26,9 @@ class LinearGram(ComputedGram):
     def in_float32(self) -> "LinearGram":
         return self
 
+    def blocks_in_float32(self) -> ComputedGram:
+        return super().in_float32()
+
     def features(self) -> Rows:
         return self.rows
 
@@ -36,9 +40,14 @@ def row_dot(rows: Rows, row: int, w: FloatArray) -> float:
         for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
             total += rows.values[entry] * w[rows.columns[entry]]
     else:
-        values = rows.values[row * rows.width :]
-        for column in range(rows.width):
-            total += values[column] * w[column]
+        start, count = row * rows.width, lanes(w)
+        whole, sums = rows.width // count * count, splat(w, 0.0)
+        if whole:
+            for column in range(0, whole, count):
+                sums = sums + load(rows.values, start + column) * load(w, column)
+            total = sum_of(sums)
+        for column in range(whole, rows.width):
+            total += rows.values[np.uint64(start + column)] * w[np.uint64(column)]
     return total
 
 

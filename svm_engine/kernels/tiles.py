@@ -14,7 +14,17 @@ from numpy.typing import NDArray
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.functions import exp2, power, tanh
-from svm_engine.simd import Vector, absolute, lanes, load, load_like, splat, store, widen
+from svm_engine.simd import (
+    HAS_MANY_REGISTERS,
+    Vector,
+    absolute,
+    lanes,
+    load,
+    load_like,
+    splat,
+    store,
+    widen,
+)
 
 DOT, SQUARED_DISTANCE, L1_DISTANCE = range(3)
 EXP2, POWER, TANH = range(3)
@@ -52,6 +62,11 @@ class Weights(NamedTuple):
     values: FloatArray
     positions: IndexArray
     starts: IndexArray
+
+    def totals(self, terms: FloatArray) -> FloatArray:
+        """For each output, of terms that line up with `values`."""
+        outputs = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        return np.bincount(outputs, terms, len(self.starts) - 1).astype(np.float64)
 
 
 class Panel(NamedTuple):
@@ -119,12 +134,38 @@ def _term(metric: int, queries: Vector, source: float) -> Vector:
 
 
 @inlined
+def _measure_six(
+    metric: int, rows: Rows, sources: IndexArray, s: int, panel: RealArray, tile: RealArray
+) -> None:
+    count, width = lanes(tile), rows.width
+    a, b, c = sources[s] * width, sources[s + 1] * width, sources[s + 2] * width
+    d, e, f = sources[s + 3] * width, sources[s + 4] * width, sources[s + 5] * width
+    sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = splat(tile, 0.0)
+    for k in range(width):
+        queries = load(panel, k * count)
+        sum_a = sum_a + _term(metric, queries, _at(rows.values, a + k))
+        sum_b = sum_b + _term(metric, queries, _at(rows.values, b + k))
+        sum_c = sum_c + _term(metric, queries, _at(rows.values, c + k))
+        sum_d = sum_d + _term(metric, queries, _at(rows.values, d + k))
+        sum_e = sum_e + _term(metric, queries, _at(rows.values, e + k))
+        sum_f = sum_f + _term(metric, queries, _at(rows.values, f + k))
+    store(tile, s * count, sum_a)
+    store(tile, (s + 1) * count, sum_b)
+    store(tile, (s + 2) * count, sum_c)
+    store(tile, (s + 3) * count, sum_d)
+    store(tile, (s + 4) * count, sum_e)
+    store(tile, (s + 5) * count, sum_f)
+
+
+@inlined
 def _measure_dense(
     metric: int, rows: Rows, sources: IndexArray, panel: RealArray, tile: RealArray
 ) -> None:
-    # Two sources at a time keep the multipliers busy; three would run out of registers.
-    count = lanes(tile)
-    for s in range(0, len(sources), 2):
+    # As many sources at a time as there are registers for, to keep the multipliers busy.
+    count, in_sixes = lanes(tile), len(sources) // 6 * 6 if HAS_MANY_REGISTERS else 0
+    for s in range(0, in_sixes, 6):
+        _measure_six(metric, rows, sources, s, panel, tile)
+    for s in range(in_sixes, len(sources), 2):
         a, b = sources[s] * rows.width, sources[min(s + 1, len(sources) - 1)] * rows.width
         sum_a = sum_b = splat(tile, 0.0)
         for k in range(rows.width):
@@ -179,7 +220,7 @@ def _apply(
 def fill_tile(
     formula: Formula, rows: Rows, sources: IndexArray, panel: Panel, tile: RealArray
 ) -> None:
-    """Set tile[s, lane] = k(sources[s], the panel's query in that lane)."""
+    """Set tile[s, lane] = k(sources[s], the panel's query in that lane), and perhaps the next s."""
     # Each branch passes a constant, which leaves no test inside the loops.
     if len(rows.starts) and formula.metric == DOT:
         _measure_sparse(DOT, rows, sources, panel, tile)

@@ -17,14 +17,21 @@ from svm_engine.solvers.feasible import meet_totals
 from svm_engine.solvers.problem import Problem
 
 _MOST_SWEEPS = 2000
+# Starting a sweep takes as long as so many turns.
+_TURNS_PER_CALL = 100
 # Variables with slack are left out of sweeps until the worst violation falls to this share.
 _REVISIT_SHARE = 0.1
 # The penalty on a wrong sum, relative to a typical squared norm.
 _PENALTY = 0.03
 
 
-def approach(problem: Problem, features: Rows, context: Context) -> tuple[FloatArray, int]:
-    """A feasible beta that is usually optimal already, and the sweeps it took."""
+def approach(
+    problem: Problem, features: Rows, context: Context, most_turns: float = np.inf
+) -> tuple[FloatArray, int] | None:
+    """A feasible beta that is usually optimal already, and the sweeps it took.
+
+    None if the variables would need more turns than these in all.
+    """
     n, random = len(problem), np.random.default_rng(0)
     state = passes.new_state(problem, np.zeros(n), problem.target.copy())
     typical_norm = float(features.norms[problem.rows].mean()) or 1.0
@@ -33,6 +40,8 @@ def approach(problem: Problem, features: Rows, context: Context) -> tuple[FloatA
     active, slack, revisit_below = np.arange(n), np.inf, np.inf
     for sweeps in range(1, 1 + min(_MOST_SWEEPS, context.max_steps or _MOST_SWEEPS)):
         context.team.checkpoint()
+        if (most_turns := most_turns - len(active) - _TURNS_PER_CALL) < 0:
+            return None
         is_everyone = len(active) == n
         random.shuffle(active)
         worst, kept = _sweep(

@@ -15,7 +15,7 @@ from svm_engine.errors import FitError, InfeasibleNuError, NoMarginError, NotSep
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.observer import Iterate, Observer
-from svm_engine.solvers.problem import Outcome, Problem, Solution
+from svm_engine.solvers.problem import Outcome, Problem, Solution, classification
 from svm_engine.solvers.solve import solve
 from svm_engine.solvers.workspace import Workspace
 
@@ -27,7 +27,7 @@ _THINNEST_MARGIN = 1e-7
 _GAVE_UP = (Outcome.ILL_CONDITIONED, Outcome.IMPRECISE)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # freezing would take longer than solving a small pair of classes
 class Fit:
     """One decision function: f(x) = sum(coefficients * k(X[rows], x)) + intercept."""
 
@@ -74,7 +74,7 @@ def _read(problem: Problem, solution: Solution, n_rows: int, scale: float = 1.0)
     )
 
 
-def _observer(watch: Watcher, scale_of: Callable[[FloatArray], float]) -> Observer:
+def observer_for(watch: Watcher, scale_of: Callable[[FloatArray], float]) -> Observer:
     def show(iterate: Iterate) -> None:
         scale = scale_of(iterate.levels)
         intercept = scale * float(iterate.levels.mean())
@@ -114,7 +114,7 @@ class Formulation(ABC):
     ) -> Fit:
         """`warm` is a fit to the same rows and y, with the same kernel."""
         problem = self._pose(task, gram)
-        observer = _observer(watch, self._scale) if watch else None
+        observer = observer_for(watch, self._scale) if watch else None
         start = warm.solution if warm else None
         solution = solve(problem, gram, context, workspace, start, observer)
         solution = self._accept(problem, solution, context.tol)
@@ -168,8 +168,7 @@ class CSvc(_Penalised):
     """beta = y * alpha, with 0 <= alpha <= C * weight and sum(beta) = 0."""
 
     def _pose(self, task: Task, gram: Gram) -> Problem:
-        bounds, y = self._bounds(task, gram), task.y
-        return Problem(task.rows, y, -bounds * (y < 0), bounds * (y > 0), _one_group(task))
+        return classification(task.rows, task.y, self._bounds(task, gram))
 
 
 @dataclass(frozen=True)

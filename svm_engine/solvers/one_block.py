@@ -6,8 +6,8 @@ The outer level's bookkeeping would take longer than the arithmetic, and holds t
 import numpy as np
 
 from svm_engine import costs
-from svm_engine.arrays import FloatArray
-from svm_engine.jit import compiled
+from svm_engine.arrays import FloatArray, RealArray
+from svm_engine.jit import brief, compiled
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.active_set import pivot_block, steps_before_pivots
@@ -17,7 +17,7 @@ from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.workspace import Workspace
 
-_MOST_VARIABLES = 512
+MOST_VARIABLES = 512
 # A problem that needs more is left to the general solver, which can tell why.
 _MOST_ROUNDS_OF_PIVOTS = 2
 
@@ -25,7 +25,7 @@ _MOST_ROUNDS_OF_PIVOTS = 2
 def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) -> bool:
     n = len(problem)
     is_cheap = workspace.is_repeated or n * n * gram.nanoseconds <= costs.MATRIX_WORTH_BLOCKS
-    return is_cheap and n <= min(_MOST_VARIABLES, context.largest_block)
+    return is_cheap and n <= min(MOST_VARIABLES, context.largest_block)
 
 
 def solve(
@@ -47,10 +47,10 @@ def solve(
     operands = state, problem.target, matrix, stride, context.tol, problem.least_scale
     allowed = steps_before_pivots(n)
 
-    def descend(max_steps: int) -> tuple[float, float, int, float]:
+    def solve_for(max_steps: int) -> tuple[float, float, int, float]:
         beta[:], steps = start, 0
         for rounds_left in range(_MOST_ROUNDS_OF_PIVOTS, -1, -1):
-            gap, goal, more, size = _descend(*operands, min(allowed, max_steps - steps), levels)
+            gap, goal, more, size = descend(*operands, min(allowed, max_steps - steps), levels)
             steps += more
             if gap < goal or steps == max_steps or rounds_left == 0:
                 break
@@ -59,25 +59,31 @@ def solve(
         return gap, goal, steps, size
 
     max_steps = context.max_steps or 2**62
-    gap, goal, steps, size = descend(max_steps)
-    errors[:] = error = size * gram.worst_rounding * n**0.5  # the root is for the running sums
+    gap, goal, steps, size = solve_for(max_steps)
+    errors[:] = error = worst_error(size, gram.worst_rounding, n, matrix)
     if not (gap < goal and error <= goal / 2):
         return None
     if observer:
         # The descent is one call, but deterministic: stopped after k steps, it gives iterate k.
         while observer.due < steps:
-            gap_then, _, steps_then, _ = descend(observer.due)
+            gap_then, _, steps_then, _ = solve_for(observer.due)
             observer.show(Iterate(problem.rows, beta, levels, gap_then, steps_then))
-        descend(max_steps)
+        solve_for(max_steps)
     objective = passes.objective(state, problem.target)
     return Solution(beta, residual, errors, levels, gap, objective, steps, Outcome.CONVERGED)
 
 
+@brief
+def worst_error(size: float, rounding: float, n: int, matrix: RealArray) -> float:
+    """Of a residual. The running sums are float64, so they only add to errors in that precision."""
+    return float(size * rounding * (n**0.5 if matrix.itemsize == 8 else 1.0))
+
+
 @compiled
-def _descend(
+def descend(
     state: passes.State,
     target: FloatArray,
-    matrix: FloatArray,
+    matrix: RealArray,
     stride: int,
     tol: float,
     least_scale: float,

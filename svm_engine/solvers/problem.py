@@ -47,6 +47,11 @@ class Problem:
         return np.bincount(self.group, values, len(self.totals)).astype(np.float64, copy=False)
 
 
+def classification(rows: IndexArray, y: FloatArray, bounds: FloatArray) -> Problem:
+    """beta = y * alpha, with 0 <= alpha <= bounds and sum(beta) = 0."""
+    return Problem(rows, y, -bounds * (y < 0), bounds * (y > 0), np.zeros(len(rows), np.int64))
+
+
 class Outcome(Enum):
     """Why the solver stopped. The values are advice for when it did so early."""
 

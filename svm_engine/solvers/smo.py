@@ -18,9 +18,10 @@ from svm_engine.solvers.rounding import RoundingErrors, suits_float32
 from svm_engine.solvers.workspace import Workspace
 
 _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
-_BLOCK_PER_STEP = 2.5
-# A block is solved until its gap is this share of the overall gap.
-_BLOCK_GAP_SHARE = 0.2
+_BLOCK_PER_STEP = 6
+# A block is solved until its gap is this share of the overall gap, or further where it is
+# the kernel values that take the time.
+_BLOCK_GAP_SHARE, _EXPENSIVE_BLOCK_GAP_SHARE = 0.2, 0.07
 _STEPS_PER_BLOCK = 100_000
 # After pivots, pair steps get this share of their time, in case they now do better.
 _PAIR_STEP_SHARE = 0.25
@@ -121,11 +122,13 @@ class Smo:
             elif len(active) <= min(1.3 * size, self._context.largest_block):
                 gap = self._step(active, active, gap, goal / 2)
             else:
+                share = _BLOCK_GAP_SHARE
                 if self._gram.nanoseconds >= costs.VALUE_WORTH_CACHING:
+                    share = _EXPENSIVE_BLOCK_GAP_SHARE
                     self._open_cache(active, n_rows_needed=max(size, n_free))
                 n_groups = len(self._tops)
                 # In a flat valley a small gap says little about how far there is to go.
-                share = 0.0 if self._steps >= self._pivots_due else _BLOCK_GAP_SHARE
+                share = 0.0 if self._steps >= self._pivots_due else share
                 block = passes.choose_block(
                     self._state, active, block, size, n_groups, self._scratch
                 )

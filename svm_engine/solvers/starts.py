@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.tiles import Rows
@@ -20,6 +21,7 @@ from svm_engine.solvers.workspace import Workspace
 _SAMPLE_TOL = 0.1
 # A linear problem is first solved for this many variables for each feature, if those are few.
 _UNSURE_PER_FEATURE, _MOST_UNSURE_SHARE = 40, 0.25
+_NEWTON_ITERATIONS, _SHARE_FOR_COORDINATES, _FEWEST_SWEEPS = 15, 0.4, 50
 
 
 class Start(NamedTuple):
@@ -32,10 +34,7 @@ def find_start(
     problem: Problem, gram: Gram, context: Context, workspace: Workspace, warm: Solution | None
 ) -> Start:
     if (features := gram.features()) is not None:
-        if interior_point.suits(problem, features):
-            return _newton_start(problem, gram, features, context)
-        beta, sweeps = coordinate.approach(problem, features, context)
-        return Start(beta, steps=sweeps)
+        return _linear_start(problem, gram, features, context)
     if warm is not None:
         return Start(meet_totals(problem, warm.beta, warm.residual))
     if (sample := _sample_of(problem, context)) is not None:
@@ -57,6 +56,19 @@ def cold_start(problem: Problem) -> FloatArray:
 def _sample_of(problem: Problem, context: Context) -> Problem | None:
     is_large = len(problem) >= sampling.FEWEST_VARIABLES and context.max_steps is None
     return sampling.sample_of(problem) if is_large else None
+
+
+def _linear_start(problem: Problem, gram: Gram, features: Rows, context: Context) -> Start:
+    """Coordinate descent is quick or hopeless, so it gets a share of what Newton would cost."""
+    most_turns = np.inf
+    if interior_point.suits(problem, features):
+        filled = len(features.values) / len(features.norms)
+        newton = _NEWTON_ITERATIONS * costs.newton_iteration(len(problem), features.width, filled)
+        most_turns = _SHARE_FOR_COORDINATES * newton / costs.coordinate_step(filled)
+    is_promising = most_turns > _FEWEST_SWEEPS * len(problem)
+    if is_promising and (found := coordinate.approach(problem, features, context, most_turns)):
+        return Start(found[0], steps=found[1])
+    return _newton_start(problem, gram, features, context)
 
 
 def _newton_start(problem: Problem, gram: Gram, features: Rows, context: Context) -> Start:
