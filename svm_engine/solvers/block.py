@@ -23,6 +23,18 @@ from svm_engine.solvers.state import BLOCKED, State, slope_offsets
 
 
 @inlined
+def _blocked(like: RealArray) -> float:
+    """`BLOCKED`, or as near to it as this precision leaves room for."""
+    return min(BLOCKED, float(np.finfo(like.dtype).max) / 8)
+
+
+@inlined
+def _offsets(state: State, variable: int, blocked: float) -> tuple[float, float]:
+    up, down = slope_offsets(state, variable)
+    return max(up, -blocked), min(down, blocked)
+
+
+@inlined
 def _shift_and_find_steepest(
     residual: RealArray,
     row_i: RealArray,
@@ -36,7 +48,7 @@ def _shift_and_find_steepest(
     `tag` costs digits, so slopes are compared by their distance from a `floor` that is near
     them. It is no bound: where K[i, j] exceeds K[j, j], a step can take every slope below it.
     """
-    best = splat(residual, -BLOCKED)
+    best = splat(residual, -_blocked(residual))
     for k in range(0, len(residual), lanes(residual)):
         shifted = load(residual, k) - (load(row_i, k) - load(row_j, k)) * step
         store(residual, k, shifted)
@@ -95,14 +107,15 @@ def solve_block(
     """
     n_groups, width = len(levels), -(-len(block) // MAX_LANES) * MAX_LANES
     residual, diagonal = np.zeros(width, matrix.dtype), np.zeros(width, matrix.dtype)
-    up = np.full((n_groups, width), -BLOCKED, matrix.dtype)
-    down = np.full((n_groups, width), BLOCKED, matrix.dtype)
+    blocked = _blocked(matrix)
+    up = np.full((n_groups, width), -blocked, matrix.dtype)
+    down = np.full((n_groups, width), blocked, matrix.dtype)
     for k, variable in enumerate(block):
         group = state.group[variable]
         # Measured from the level, residuals are small enough for float32 to tell apart.
         residual[k] = state.residual[variable] - levels[group]
         diagonal[k] = matrix[k * stride + k]
-        up[group, k], down[group, k] = state.up[variable], state.down[variable]
+        up[group, k], down[group, k] = _offsets(state, variable, blocked)
         matrix[k * stride + len(block) : k * stride + width] = 0.0
 
     # Groups take turns, until none of them has a step to make.
@@ -119,7 +132,7 @@ def solve_block(
             curvature = np.float64(diagonal[i]) + diagonal[j] - 2.0 * row_i[j]
             step = _move_pair(state, block[i], block[j], drop, curvature)
             for k in (i, j):
-                up[group, k], down[group, k] = slope_offsets(state, block[k])
+                up[group, k], down[group, k] = _offsets(state, block[k], blocked)
         else:
             settled_groups, i, j, step = settled_groups + 1, 0, 0, 0.0
         group = (group + 1) % n_groups

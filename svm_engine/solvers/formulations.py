@@ -261,20 +261,21 @@ class NuSvr(Formulation):
         watch: Watcher | None = None,
     ) -> Fit:
         fit = super().fit(task, gram, context, workspace, warm, watch)
-        if fit.outcome not in _GAVE_UP or not self._leaves_some_unused(task, fit):
+        # If the tube has no width, the totals are not used up and a row's two variables cancel.
+        # Where that costs too many digits, epsilon-SVR solves for their difference alone.
+        least_share = 0.999 if fit.outcome in _GAVE_UP else 1e-5
+        if fit.outcome is Outcome.MAX_ITER or self._share_used(task, fit) > least_share:
             return fit
-        # The tube may have no width. A row's two variables then cancel, at the cost of their
-        # digits, while epsilon-SVR needs only their difference.
         with context.workspace(is_repeated=False) as other:
             tubeless = EpsilonSvr(self.C, 0.0).fit(task, gram, context, other, None)
-        if tubeless.outcome is Outcome.CONVERGED and self._leaves_some_unused(task, tubeless):
+        if tubeless.outcome is Outcome.CONVERGED and self._share_used(task, tubeless) <= 1:
             fit = replace(tubeless, solution=None)
             if watch:
                 watch(fit.compact())
         return fit
 
-    def _leaves_some_unused(self, task: Task, fit: Fit) -> bool:
-        return bool(np.abs(fit.coefficients).sum() < 0.999 * self.C * self.nu * task.weights.sum())
+    def _share_used(self, task: Task, fit: Fit) -> float:
+        return float(np.abs(fit.coefficients).sum() / (self.C * self.nu * task.weights.sum()))
 
     def _pose(self, task: Task, gram: Gram) -> Problem:
         if not np.isfinite(self.C):

@@ -170,9 +170,12 @@ class Smo:
             self._pivots_due = self._steps + int(_PAIR_STEP_SHARE * cost) + 1
             if not np.array_equal(state.beta[block], before):
                 return
-        allowed = min(_STEPS_PER_BLOCK, min(limit, self._pivots_due) - self._steps)
+        crawl = steps_before_pivots(len(block))
+        allowed = min(_STEPS_PER_BLOCK, crawl, min(limit, self._pivots_due) - self._steps)
         self._last_steps = solve_block(*operands, gap, goal, allowed)
         self._steps += self._last_steps
+        if self._last_steps == crawl:  # however few steps the whole problem has taken
+            self._pivots_due = self._steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""

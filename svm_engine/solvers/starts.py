@@ -88,7 +88,7 @@ def _holding_the_rest(
     part, held = problem.take(variables), beta.copy()
     held[variables] = 0.0
     target = part.target - gram.product(part.rows, problem.rows, held, context.team)
-    return replace(part, target=target, totals=tuple(part.group_sums(beta[variables])))
+    return replace(part, target=target, totals=tuple(problem.totals - problem.group_sums(held)))
 
 
 def _wrongly_held(

@@ -13,8 +13,9 @@ from svm_engine.arrays import BoolArray, FloatArray, IndexArray
 from svm_engine.jit import brief, inlined
 from svm_engine.solvers.problem import Problem
 
-# The slope offset of a direction that a bound forbids. Infinity would breed NaN.
-BLOCKED = 1e30
+# The slope offset of a direction that a bound forbids. Infinity would breed NaN, and kernel
+# values reach 1e100.
+BLOCKED = 1e200
 
 # Unsigned indices spare compiled loops the test for a negative one.
 Index = int | np.uint64

@@ -56,6 +56,7 @@ def name_of_model(value):
         (SVR(kernel="sigmoid", gamma=2, C=100), *blobs(2)),
         (SVC(C=1e5, gamma=1e-3), *blobs(2, 600)),
         (OneClassSVM(kernel="poly", gamma=100, nu=0.11), *IRIS),
+        (OneClassSVM(kernel="poly", gamma=1e12, nu=0.11), *IRIS),
     ],
     ids=name_of_model,
 )
@@ -83,6 +84,15 @@ def test_max_iter_counts_pivots_too():
     steps = SVC(kernel="poly", gamma=1).fit(*IRIS).n_iter_.max()
     for limit in range(steps - 150, steps, 10):
         assert SVC(kernel="poly", gamma=1, max_iter=limit).fit(*IRIS).n_iter_.max() <= limit
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_a_large_linear_problem_with_unscaled_columns_needs_few_steps(C):
+    X = np.random.default_rng(0).normal(size=(30_000, 10))
+    y = X.sum(axis=1) > 0
+    X = (X + np.outer(y, np.full(10, 0.1))) * np.logspace(0, 4, 10)
+    checker.assert_optimal(model := SVC(kernel="linear", C=C).fit(X, y), X, y)
+    assert model.n_iter_ < len(X)
 
 
 def test_rows_far_from_the_margin_cost_a_linear_fit_few_iterations(monkeypatch):
