@@ -1,6 +1,5 @@
 """Keeping account of rounding errors in the residuals, so that convergence can be vouched for."""
 
-import itertools
 import math
 
 import numpy as np
@@ -56,8 +55,9 @@ class RoundingErrors:
     def recompute(self, exact: Gram, variables: IndexArray, tol: float, team: Team) -> None:
         """In float64, and in long double where only that brings the error well below tol."""
         problem, state = self._problem, self._state
-        support = np.flatnonzero(state.beta)
-        terms = problem.rows[support], state.beta[support]
+        # A row's two variables in nu-SVR can all but cancel, and then so do their errors.
+        coefficients = np.bincount(problem.rows, state.beta).astype(np.float64, copy=False)
+        terms = (support := np.flatnonzero(coefficients)), coefficients[support]
         products = exact.product(problem.rows[variables], *terms, team)
         state.residual[variables] = problem.target[variables] - products
         self.errors[variables] = errors = exact.rounding(problem.rows[variables], *terms)
@@ -68,17 +68,24 @@ class RoundingErrors:
             products = exact.extended_product(problem.rows[some], *terms, team)
             state.residual[some], self.errors[some] = problem.target[some] - products, finer[gains]
 
-    def worst_gap(self) -> float:
-        """The largest true gap that the errors allow. No variable has a gap with itself."""
-        state, worst = self._state, 0.0
-        for group in range(len(self._problem.totals)):
-            members = state.group == group
-            ups = (state.residual + state.up + self.errors)[members]
-            downs = (state.residual + state.down - self.errors)[members]
-            for i, j in itertools.product(ups.argsort()[-2:], downs.argsort()[:2]):
-                if i != j:
-                    worst = max(worst, float(ups[i] - downs[j]))
-        return worst
+    def worst_gap(self, originals: IndexArray | None) -> float:
+        """The largest true gap that the errors allow, leaving out pairs whose errors cancel.
+
+        Those are a variable with itself, or with a duplicate whose residual is the same.
+        """
+        state, problem, worst = self._state, self._problem, 0.0
+        rows = problem.rows if originals is None else originals[problem.rows]
+        traits = np.column_stack([rows, problem.target, state.residual])
+        for group in range(len(problem.totals)):
+            ups = np.where(state.group == group, state.residual + state.up + self.errors, -np.inf)
+            downs = np.where(
+                state.group == group, state.residual + state.down - self.errors, np.inf
+            )
+            i, j = ups.argmax(), downs.argmin()
+            lowest = downs[(traits != traits[i]).any(axis=1)].min(initial=np.inf)
+            highest = ups[(traits != traits[j]).any(axis=1)].max(initial=-np.inf)
+            worst = max(worst, ups[i] - lowest, highest - downs[j])
+        return float(worst)
 
     def is_noise(self, gram: Gram, gap: float) -> bool:
         """Whether a gap is so far below the rounding errors that closing it means nothing."""

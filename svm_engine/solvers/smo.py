@@ -92,7 +92,9 @@ class Smo:
                 return self._obstacle or Outcome.CONVERGED
             goal = self._goal()
             doubtful = rounding.doubtful(self._gram, self._tops, self._bottoms, goal)
-            if gap < goal and (len(doubtful) == 0 or (attempt and rounding.worst_gap() < 2 * goal)):
+            if gap < goal and len(doubtful) == 0:
+                return Outcome.CONVERGED
+            if gap < goal and attempt and rounding.worst_gap(self._exact.originals()) < 2 * goal:
                 return Outcome.CONVERGED
             if attempt > 2 and self._steps == steps_before:
                 break

@@ -56,7 +56,11 @@ def name_of_model(value):
         (SVR(kernel="sigmoid", gamma=2, C=100), *blobs(2)),
         (SVC(C=1e5, gamma=1e-3), *blobs(2, 600)),
         (OneClassSVM(kernel="poly", gamma=100, nu=0.11), *IRIS),
-        (OneClassSVM(kernel="poly", gamma=1e12, nu=0.11), *IRIS),
+        (
+            OneClassSVM(kernel="poly", gamma=1e12, nu=0.11),
+            IRIS[0][:, :1] + np.arange(150)[:, None] / 1e3,
+            None,
+        ),
     ],
     ids=name_of_model,
 )
