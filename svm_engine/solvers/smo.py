@@ -93,7 +93,9 @@ class Smo:
                 return self._obstacle or Outcome.CONVERGED
             goal = self._goal()
             doubtful = rounding.doubtful(self._gram, self._tops, self._bottoms, goal)
-            if gap < goal and (len(doubtful) == 0 or (attempt and rounding.worst_gap() < 2 * goal)):
+            if gap < goal and len(doubtful) == 0:
+                return Outcome.CONVERGED
+            if gap < goal and attempt and rounding.worst_gap(self._exact.originals()) < 2 * goal:
                 return Outcome.CONVERGED
             if attempt > 2 and self._steps == steps_before:
                 break
@@ -173,9 +175,12 @@ class Smo:
             self._pivots_due = self._steps + int(_PAIR_STEP_SHARE * cost) + 1
             if not np.array_equal(state.beta[block], before):
                 return
-        allowed = min(_STEPS_PER_BLOCK, min(limit, self._pivots_due) - self._steps)
+        crawl = steps_before_pivots(len(block))
+        allowed = min(_STEPS_PER_BLOCK, crawl, min(limit, self._pivots_due) - self._steps)
         self._last_steps = solve_block(*operands, gap, goal, allowed)
         self._steps += self._last_steps
+        if self._last_steps == crawl:  # however few steps the whole problem has taken
+            self._pivots_due = self._steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""
