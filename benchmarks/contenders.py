@@ -149,9 +149,9 @@ def measure(contender, workload, X, y, wants_predictions=False, limit=SECONDS_AL
         process.join()
 
 
-def race(workload, X, y, wants_predictions=False):
+def race(workload, X, y, wants_predictions=False, limit=SECONDS_ALLOWED):
     """Each peer's figures. Unless predictions are wanted, a peer is stopped once it has lost."""
-    results, limit = {}, SECONDS_ALLOWED
+    results = {}
     for peer in PEERS:
         if result := measure(peer, workload, X, y, wants_predictions, limit):
             results[peer] = result

@@ -5,6 +5,8 @@ time, so that a fit gives the same result each time. Compiled code must not read
 change here would not renew its cache.
 """
 
+import numpy as np
+
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.simd import HAS_MANY_REGISTERS
 
@@ -45,12 +47,12 @@ def sparse_value(filled: float) -> float:
 
 def batched_pair(n_rows: IndexArray, value: float) -> FloatArray:
     """Solving pairs of classes in a batch, where a float64 kernel value costs so much."""
-    return n_rows**2 * (value / 8 + 0.35)
+    return np.asarray(n_rows**2 * (value / 8 + 0.35))
 
 
 def general_pair(n_rows: IndexArray, value: float) -> FloatArray:
     """Likewise by the general solver, whose Python keeps other threads waiting too."""
-    return 600_000 + 300 * value * n_rows
+    return np.asarray(600_000 + 300 * value * n_rows)
 
 
 def newton_iteration(n_rows: int, width: int, filled: float) -> float:

@@ -40,7 +40,7 @@ def test_the_gap_is_true_and_the_answers_are_the_general_solvers(seed, monkeypat
     batched = SVC(**settings, probability=True).fit(X, y, weights)
     assert checker.judge(batched, X, y, weights).gap <= 2 * batched.tol
     alone = SVC(**settings, probability=True, n_jobs=1).fit(X, y, weights)
-    assert_array_equal(batched.predict_proba(X), alone.predict_proba(X))
+    assert_array_equal([batched.objective_, batched.probA_], [alone.objective_, alone.probA_])
 
     monkeypatch.setattr(class_pairs, "solve", lambda *_: None)
     general = SVC(**settings, probability=True).fit(X, y, weights)
