@@ -145,20 +145,25 @@ class _Batches:
 
         solved = solve_some(0, len(functions), 2**62)
         for which, pair in np.argwhere(solved.figures[:, :, STATUS] == IMPRECISE).tolist():
-            self._check_in_float64(solved, which, pair, self._counts[first])
+            self._look_closer(solved, which, pair, self._counts[first])
         receive(functions, solved, lambda at, steps: solve_some(at, at + 1, steps))
         self._spare_memory.append(memory)
 
-    def _check_in_float64(self, solved: Solved, which: int, pair: int, n_first: int) -> None:
+    def _look_closer(self, solved: Solved, which: int, pair: int, n_first: int) -> None:
         """The bound on rounding errors assumes the worst, so the solution is mostly sound."""
         variables = slice(*solved.starts[pair : pair + 2])
         rows, beta = solved.rows[variables], solved.beta[which, variables]
-        y = np.where(np.arange(len(rows)) < n_first, 1.0, -1.0)
-        problem = classification(rows, y, self._bounds[which, rows])
-        products = self._exact.product(rows, rows[beta != 0], beta[beta != 0], self._context.team)
-        error = self._exact.rounding(rows, rows, beta).max()
-        if (gap := passes.measure_gap(problem, beta, y - products)) + 2 * error < self._context.tol:
-            solved.figures[which, pair, [GAP, STATUS]] = gap, SOLVED
+        support, tol = (rows[beta != 0], beta[beta != 0]), self._context.tol
+        gap = solved.figures[which, pair, GAP]
+        if gap + 2 * self._gram.rounding(rows, *support).max() > 2 * tol:
+            y = np.where(np.arange(len(rows)) < n_first, 1.0, -1.0)
+            residual = y - self._exact.product(rows, *support, self._context.team)
+            gap = passes.measure_gap(
+                classification(rows, y, self._bounds[which, rows]), beta, residual
+            )
+            if gap > tol or self._exact.rounding(rows, *support).max() > tol / 2:
+                return
+        solved.figures[which, pair, [GAP, STATUS]] = gap, SOLVED
 
     def _memory(self, size: int) -> RealArray:
         """Used again by later batches, since fresh pages are slow to touch."""
@@ -271,5 +276,5 @@ def _solve_pair(
             solved.scores[which, start + k] = target[k] - state.residual[k] + levels[0]
         figures[INTERCEPT], figures[GAP], figures[STEPS] = levels[0], gap, steps
         figures[OBJECTIVE] = passes.objective(state, target)
-        is_precise = one_block.worst_error(size, rounding, n, matrix) <= goal / 2
+        is_precise = gap + 2 * one_block.worst_error(size, rounding, n, matrix) <= 2 * goal
         figures[STATUS] = (SOLVED if is_precise else IMPRECISE) if gap < goal else UNFINISHED
