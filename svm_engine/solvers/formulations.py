@@ -227,7 +227,9 @@ class NuSvc(Formulation):
         half, smaller = self.nu * weights.sum() / 2, min(upper.sum(), -lower.sum())
         self.check(smaller, weights.sum())
         group, totals = (y < 0).astype(np.int64), (min(half, smaller), -min(half, smaller))
-        thinnest = _THINNEST_MARGIN * min(1.0, unit) * factor
+        # Where a class's total is less than one row's weight, the margin shrinks with that total.
+        rows_worth = min(1.0, self.nu * int(np.count_nonzero(weights)) / 2)
+        thinnest = _THINNEST_MARGIN * min(1.0, unit) * factor * rows_worth
         return Problem(task.rows, 0 * y, lower, upper, group, totals, least_scale=thinnest)
 
     def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:

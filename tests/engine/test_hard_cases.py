@@ -293,6 +293,12 @@ def test_nu_of_one_is_solved(machine, kernel):
     assert np.isfinite(model.intercept_).all()
 
 
+def test_a_tiny_nu_on_separable_classes_gives_the_hard_margin():
+    X, y = blobs(0.4)
+    expected = SVC(C=np.inf, tol=1e-6).fit(X, y).decision_function(X)
+    assert_allclose(NuSVC(nu=1e-9, tol=1e-6).fit(X, y).decision_function(X), expected, atol=1e-4)
+
+
 def test_a_nu_below_the_overlap_is_named():
     with pytest.raises(FitError, match="nu is too small"):
         NuSVC(nu=0.05, kernel="linear").fit(*blobs(3))
