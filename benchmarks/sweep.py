@@ -49,10 +49,10 @@ def problem(random):
 
 
 def sweep(only):
-    """SWEEP_SEED gives other problems."""
+    """SVM_SEED gives other problems."""
     columns = ["Rows", "Classes", "Noise", "Model", "Ours", "Fastest peer", "Speed-up"]
     table, results = Table("Sweep", columns), []
-    random = np.random.default_rng(int(os.environ.get("SWEEP_SEED", "2")))
+    random = np.random.default_rng(int(os.environ.get("SVM_SEED", "2")))
     for X, y, settings, cells in (problem(random) for _ in range(N_PROBLEMS)):
         workload = Workload({"estimator": "SVC", **settings})
         ours = measure(OURS, workload, X, y)

@@ -18,7 +18,6 @@ from svm_engine.solvers.rounding import RoundingErrors, suits_float32
 from svm_engine.solvers.workspace import Workspace
 
 _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
-_BLOCK_PER_STEP = 6
 # A block is solved until its gap is this share of the overall gap, or further where it is
 # the kernel values that take the time.
 _BLOCK_GAP_SHARE, _EXPENSIVE_BLOCK_GAP_SHARE = 0.2, 0.07
@@ -57,7 +56,7 @@ class Smo:
         )
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
         self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
-        self._steps = self._blocks = self._last_steps = 0
+        self._steps = self._blocks = 0
         self._other_work = 0  # the cost of blocks and pivots, in pair steps
         self._objective = 0.0  # kept up for progress reports only
         self._pivots_due = steps_before_pivots(n)
@@ -177,8 +176,7 @@ class Smo:
                 return
         crawl = steps_before_pivots(len(block))
         allowed = min(_STEPS_PER_BLOCK, crawl, min(limit, self._pivots_due) - self._steps)
-        self._last_steps = solve_block(*operands, gap, goal, allowed)
-        self._steps += self._last_steps
+        self._steps += solve_block(*operands, gap, goal, allowed)
         if self._last_steps == crawl:  # however few steps the whole problem has taken
             self._pivots_due = self._steps
 
@@ -215,12 +213,12 @@ class Smo:
         return self._obstacle is not None
 
     def _block_size(self, n_free: int) -> int:
-        """Free variables do best together, as far as the steps they take show them coupled."""
+        """Free variables do best together."""
         if self._steps >= self._pivots_due:
             return self._context.largest_block * 2 // 3
         by_rows = _BLOCK_PER_ROOT_OF_ROWS * math.sqrt(len(self._problem))
-        by_coupling = min(_BLOCK_PER_FREE * n_free, _BLOCK_PER_STEP * self._last_steps)
-        return min(self._context.largest_block, int(max(_SMALLEST_BLOCK, by_rows, by_coupling)))
+        wanted = max(_SMALLEST_BLOCK, by_rows, _BLOCK_PER_FREE * n_free)
+        return min(self._context.largest_block, int(wanted))
 
     def _open_cache(self, active: IndexArray, n_rows_needed: int) -> None:
         """Cache rows over these columns if enough fit, unless the open cache will do."""
