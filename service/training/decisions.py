@@ -11,6 +11,8 @@ from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.auto.held_out import HeldOut
 from svm_engine.model import Model
 
+_LEAST_LIKENESS = 1e-9
+
 
 def calibrated(plan: Plan, estimator: Any, held_out: HeldOut) -> tuple[Model, float | None]:
     """The model with probabilities, and the positive class's threshold if it has one."""
@@ -30,8 +32,10 @@ def calibrated(plan: Plan, estimator: Any, held_out: HeldOut) -> tuple[Model, fl
 
 def with_usual_novelty(model: Model, X: Matrix, weights: FloatArray) -> Model:
     """With b moved so that NOVEL_SHARE of new rows like X are novel. The kernel is radial."""
-    scores = model.scores(X)[:, 0]
+    likeness = model.scores(X)[:, 0] - model.intercepts[0]
     # A new row lacks the support that a training row gives itself.
-    scores[model.support] -= model.coefficients.toarray()[0]
-    cut = np.quantile(scores, NOVEL_SHARE, weights=weights, method="inverted_cdf")
-    return replace(model, intercepts=model.intercepts - cut + 2 * model.tol)  # ties are usual
+    likeness[model.support] -= model.coefficients.toarray()[0]
+    cut = np.quantile(likeness, NOVEL_SHARE, weights=weights, method="inverted_cdf")
+    # Ties are usual, and a row that is like no other is novel however narrow the kernel.
+    level = max(cut - min(2 * model.tol, cut / 100), _LEAST_LIKENESS)
+    return replace(model, intercepts=np.array([-level]))

@@ -176,8 +176,9 @@ class Smo:
                 return
         crawl = steps_before_pivots(len(block))
         allowed = min(_STEPS_PER_BLOCK, crawl, min(limit, self._pivots_due) - self._steps)
-        self._steps += solve_block(*operands, gap, goal, allowed)
-        if self._last_steps == crawl:  # however few steps the whole problem has taken
+        steps = solve_block(*operands, gap, goal, allowed)
+        self._steps += steps
+        if steps == crawl:  # however few steps the whole problem has taken
             self._pivots_due = self._steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:

@@ -39,6 +39,17 @@ def test_what_training_never_saw_is_novel(change, verdict):
     assert novelty(readings(500, 0), evaluate=False).predict([usual | change]) == [verdict]
 
 
+def test_a_far_row_is_novel_however_narrow_the_kernel():
+    model = novelty(table := readings(200, 0), evaluate=False, gamma=100)
+    assert model.predict(table[:1].assign(x0=500)) == [-1]
+
+
+@pytest.mark.slow
+def test_many_rows_of_a_few_categories():
+    cells = np.random.default_rng(0).choice(list("abcdefghij"), (100_000, 4))
+    assert novelty(pd.DataFrame(cells).add_prefix("x")).metrics["novel_share"] < 0.08
+
+
 def test_rows_that_all_repeat_are_usual():
     table = pd.DataFrame(np.random.default_rng(0).choice(list("ab"), (500, 3))).add_prefix("x")
     assert np.mean(np.equal(novelty(table, evaluate=False).predict(table), -1)) <= 0.05
