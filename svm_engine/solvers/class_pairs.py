@@ -70,11 +70,16 @@ def solve(
     is_suited &= sizes**2 * size <= 9 * context.largest_block**2
     counts *= np.bincount(pairs[is_suited].ravel(), minlength=len(counts)) > 0
     block_starts = np.append(0, np.cumsum(counts * padded(counts)))
-    if 0 < block_starts[-1] * size <= 32 * context.largest_block**2:
+    if 0 < block_starts[-1] * size <= _half_of_memory(context):
         blocks, starts = aligned_empty(block_starts[-1], quick.dtype), np.cumsum(np.bincount(y))
         classes = _Classes(np.argsort(y, kind="stable"), np.append(0, starts), blocks, block_starts)
         batches = _Batches(gram, quick, classes, pairs, bounds, context)
         batches.solve(np.flatnonzero(is_suited), receive)
+
+
+def _half_of_memory(context: Context) -> int:
+    """In bytes. Unlike a thread's share, it does not depend on their number."""
+    return 32 * context.largest_block**2
 
 
 class _Batches:
@@ -101,7 +106,10 @@ class _Batches:
 
         sizes = self._counts[self._pairs[functions]].sum(axis=1)
         cost = len(self._bounds) * costs.batched_pair(sizes, self._exact.nanoseconds).sum()
-        threads = None if cost > costs.WORK_WORTH_SHARING * len(self._counts) else 1
+        matrix_bytes = int(sizes.max()) ** 2 * self._gram.dtype.itemsize
+        threads = _half_of_memory(self._context) // matrix_bytes
+        if cost < costs.WORK_WORTH_SHARING * len(self._counts):
+            threads = 1
         team.map(fill_own, np.flatnonzero(np.diff(classes.block_starts)).tolist(), threads)
         team.map(lambda batch: self._run(batch, receive), self._divide(functions), threads)
 
