@@ -37,7 +37,12 @@ LONGEST_SLICE = 10_000_000
 
 def dense_value(width: float) -> float:
     """One float32 kernel value between dense rows."""
-    return 0.45 + (0.011 if HAS_MANY_REGISTERS else 0.027) * width
+    return 0.45 + 0.011 * width if HAS_MANY_REGISTERS else streamed_row(width)
+
+
+def streamed_row(width: float) -> float:
+    """Likewise where reading the rows is what takes the time."""
+    return 0.45 + 0.027 * width
 
 
 def sparse_value(filled: float) -> float:

@@ -26,6 +26,8 @@ _SAMPLE_ROWS = 128
 _LARGEST_EXPANDED_EXPONENT = 1e9
 _LARGEST_DENSIFIED_CELLS = 2**26
 _SPREAD_EXPONENT = 20
+# More dense cells than these come from main memory, however fast the multipliers are.
+_CACHED_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Layout:
         is_spread = kernel.type == "rbf" and kernel.gamma * spread > _SPREAD_EXPONENT * len(sample)
         # Sparse rbf tiles go through norms, whose rounding would then need checks in float64.
         penalty = 1.5 if is_spread else 1
-        is_sparse = costs.sparse_value(filled) * penalty < costs.dense_value(width)
+        dense = costs.streamed_row if n_rows * width > _CACHED_CELLS else costs.dense_value
+        is_sparse = costs.sparse_value(filled) * penalty < dense(width)
         if is_sparse and kernel.is_radial and n_rows * width <= _LARGEST_DENSIFIED_CELLS:
             reach = float(
                 np.abs(stored_values(X if sparse.issparse(X) else sample)).max(initial=0.0)

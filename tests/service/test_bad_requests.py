@@ -109,7 +109,11 @@ def test_a_fault_deep_in_a_large_file_fails_the_job_with_its_line(server):
     [
         ({"kernel": "linear", "C": "inf"}, "cannot_fit", "classes overlap"),
         ({"y": [0, 1, 1, 1], "nu": 0.9}, "cannot_fit", "largest feasible nu is 0.5"),
-        ({"tol": 1e-300, "C": 100, "X": [[0, 0], [1, 3], [0, 1], [2, 0]]}, "not_converged", "raise tol"),
+        (
+            {"tol": 1e-300, "C": 100, "X": [[0, 0], [1, 3], [0, 1], [2, 0]]},
+            "not_converged",
+            "raise tol",
+        ),
     ],
 )
 def test_a_fit_that_fails_publishes_nothing(server, fields, code, phrase):
