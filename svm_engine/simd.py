@@ -38,6 +38,11 @@ def padded(count: Any) -> Any:
     return -(-count // MAX_LANES) * MAX_LANES
 
 
+def block_stride(width: int, dtype: np.dtype[Any]) -> int:
+    """An odd number of cache lines between rows keeps columns from evicting each other."""
+    return width + 64 // dtype.itemsize
+
+
 def aligned_empty(size: int, dtype: DTypeLike) -> RealArray:
     """Allocate a flat array whose vectors do not straddle cache lines."""
     array = np.empty(size + MAX_LANES, dtype)

@@ -47,7 +47,7 @@ def fit_in_batches(
         for request, own, start, stop in zip(requests, fits, edges, edges[1:], strict=False):
             statuses = solved.figures[start:stop, :, class_pairs.STATUS].max(axis=0).tolist()
             for at, fit in enumerate(_read(solved, start)):
-                if statuses[at] != class_pairs.SOLVED or functions[at] in own:
+                if statuses[at] != class_pairs.SOLVED:
                     continue
                 if request.folds is not None:
                     fit = replace(fit, sigmoid=_calibrate(request, solved, start, at))

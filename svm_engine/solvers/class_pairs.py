@@ -15,7 +15,7 @@ from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.kernels.gram import Gram
-from svm_engine.simd import MAX_LANES, aligned_empty, padded
+from svm_engine.simd import MAX_LANES, aligned_empty, block_stride, padded
 from svm_engine.solvers import one_block
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.context import Context
@@ -131,8 +131,7 @@ class _Batches:
         first, others = self._pairs[functions[0], 0], self._pairs[functions, 1]
         sources = np.concatenate([self._members[label] for label in others.tolist()])
         height, dtype = padded(self._counts[first] + self._counts[others].max()), self._gram.dtype
-        # An odd number of cache lines between rows keeps columns from evicting each other.
-        stride, width = height + 64 // dtype.itemsize, padded(self._counts[first])
+        stride, width = block_stride(height, dtype), padded(self._counts[first])
         memory = self._memory(height * stride + len(sources) * width)
         matrix, between = memory[: height * stride], memory[height * stride :]
         self._fill(sources, first, between)

@@ -17,7 +17,7 @@ from svm_engine.solvers.observer import Iterate, Observer
 from svm_engine.solvers.problem import Outcome, Problem, Solution
 from svm_engine.solvers.workspace import Workspace
 
-MOST_VARIABLES = 512
+_MOST_VARIABLES = 512
 # A problem that needs more is left to the general solver, which can tell why.
 _MOST_ROUNDS_OF_PIVOTS = 2
 
@@ -25,7 +25,7 @@ _MOST_ROUNDS_OF_PIVOTS = 2
 def suits(problem: Problem, gram: Gram, context: Context, workspace: Workspace) -> bool:
     n = len(problem)
     is_cheap = workspace.is_repeated or n * n * gram.nanoseconds <= costs.MATRIX_WORTH_BLOCKS
-    return is_cheap and n <= min(MOST_VARIABLES, context.largest_block)
+    return is_cheap and n <= min(_MOST_VARIABLES, context.largest_block)
 
 
 def solve(

@@ -7,7 +7,7 @@ import numpy as np
 from svm_engine.arrays import IndexArray, RealArray
 from svm_engine.kernels.cache import RowCache
 from svm_engine.kernels.gram import Gram
-from svm_engine.simd import aligned_empty, padded
+from svm_engine.simd import aligned_empty, block_stride, padded
 from svm_engine.threads import Team
 
 
@@ -28,8 +28,7 @@ class Workspace:
     def block_matrix(self, gram: Gram, rows: IndexArray) -> tuple[RealArray, int]:
         """K[rows][:, rows], flat and with room for whole vectors, and its stride."""
         width = padded(len(rows))
-        # An odd number of cache lines between rows keeps columns from evicting each other.
-        stride = width + 64 // gram.dtype.itemsize
+        stride = block_stride(width, gram.dtype)
         matrix, self._whole = self._buffer("block", width * stride, gram.dtype), None
         self.reader(gram).fill(rows, rows, matrix, np.arange(len(rows)) * stride, self._team)
         return matrix, stride
