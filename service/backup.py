@@ -22,6 +22,7 @@ _TABLES = [
     tables.models,
     tables.versions,
     tables.aliases,
+    tables.alias_moves,
     tables.datasets,
     tables.jobs,
     tables.keys,

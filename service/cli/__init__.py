@@ -2,7 +2,7 @@
 
 import typer
 
-from service.cli import jobs, keys, models, running, stored
+from service.cli import jobs, keys, models, predict, running, stored
 from service.cli.options import PANEL
 
 app = typer.Typer(
@@ -11,6 +11,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (running, jobs, models, stored):
+for commands in (running, jobs, predict, models, stored):
     app.add_typer(commands.app)
 app.add_typer(keys.app, name="keys", rich_help_panel=PANEL)

@@ -1,11 +1,8 @@
 """Commands that start the API and the workers."""
 
-import os
 import signal
 import sys
-import tempfile
 import threading
-from contextlib import ExitStack
 from typing import Annotated, Any
 
 import typer
@@ -33,31 +30,10 @@ def serve(
     settings = _start(
         host=host, port=port, data_dir=data_dir, workers=workers, api_workers=api_workers
     )
-    with reporting_errors(), running_workers(settings), ExitStack() as stack:
-        import uvicorn
+    with reporting_errors(), running_workers(settings):
+        from service.server import serve_api  # late, so that the workers load meanwhile
 
-        if settings.api_workers > 1:
-            from service.database.connection import open_database
-
-            open_database(settings).dispose()  # to fail here, not in each process again and again
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="svm-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        uvicorn.run(
-            "service.app:create_app",
-            factory=True,
-            host=settings.host,
-            port=settings.port,
-            workers=settings.api_workers,
-            http="service.web.protocol:BatchingProtocol",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            timeout_graceful_shutdown=settings.drain_seconds,
-            # Parsing a body near the limit holds the GIL for longer than uvicorn's five seconds.
-            timeout_worker_healthcheck=120,
-        )
+        serve_api(settings)
 
 
 @app.command(rich_help_panel=PANEL)

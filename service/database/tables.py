@@ -33,6 +33,20 @@ aliases = sa.Table(
     sa.ForeignKeyConstraint(["name", "version"], [versions.c.name, versions.c.version]),
 )
 
+# Every move of an alias. A row outlives its version, and a null version is the alias's deletion.
+alias_moves = sa.Table(
+    "alias_moves",
+    metadata,
+    sa.Column("name", sa.String(64), primary_key=True),
+    sa.Column("alias", sa.String(64), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("action", sa.String(16), nullable=False),
+    sa.Column("version", sa.Integer),
+    sa.Column("previous", sa.Integer),
+    sa.Column("key", sa.String(128)),
+    sa.Column("moved_at", sa.Double, nullable=False),
+)
+
 datasets = sa.Table(
     "datasets",
     metadata,

@@ -1,15 +1,14 @@
 """What users may read about a model."""
 
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from service.features.scaling import Scaling
-from service.models.artifact import Artifact, Task
+from service.models.artifact import Artifact
 from service.models.notes import Tuning
-from service.models.registry import Version
+from service.models.summary import VersionSummary
 from svm_engine.arrays import FloatArray, to_dense
 from svm_engine.multiclass import REST
 
@@ -23,16 +22,6 @@ _KERNEL_PARAMETERS = {
 }
 # No reply holds more numbers than this.
 _MOST_NUMBERS = 5_000_000
-
-
-class VersionSummary(BaseModel):
-    name: str
-    version: int
-    aliases: dict[str, int] = Field(description="Every alias of this name, and its version.")
-    task: Task
-    n_support: int
-    job: str | None
-    created_at: datetime
 
 
 class Affine(BaseModel):
@@ -108,17 +97,6 @@ class SupportVectors(BaseModel):
     labels: list[Any] | None
     vectors: list[list[float]]
     dual_coef: list[list[float]]
-
-
-def summarise(version: Version, aliases: dict[str, int]) -> VersionSummary:
-    return VersionSummary(
-        name=version.name,
-        version=version.version,
-        aliases=aliases,
-        job=version.job,
-        created_at=datetime.fromtimestamp(version.created_at, UTC),
-        **version.summary,
-    )
 
 
 def describe(summary: VersionSummary, artifact: Artifact) -> Metadata:

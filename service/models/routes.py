@@ -10,9 +10,10 @@ from service.access.guard import needs
 from service.errors import field_error
 from service.models import metadata
 from service.models.cache import ModelCache
-from service.models.metadata import Metadata, SupportVectors, VersionSummary
+from service.models.metadata import Metadata, SupportVectors
 from service.models.names import Name, Reference
 from service.models.registry import Registry, Version
+from service.models.summary import VersionSummary, summarise
 from service.web.dependencies import Limit, Offset, Page, provided
 from service.web.responses import model_response
 
@@ -39,7 +40,7 @@ class AliasTarget(BaseModel, extra="forbid"):
 
 def _summaries(registry: Registry, versions: list[Version]) -> list[VersionSummary]:
     aliases = registry.aliases_of([version.name for version in versions])
-    return [metadata.summarise(version, aliases[version.name]) for version in versions]
+    return [summarise(version, aliases[version.name]) for version in versions]
 
 
 @router.get("")
