@@ -48,6 +48,7 @@ class Settings(Limits):
     time_limit: PositiveFloat = 6 * 3600
     cache_size_mb: PositiveFloat = 400
     model_cache_mb: PositiveFloat = 2048
+    keep_jobs_days: PositiveFloat = 30
 
     @field_validator("database_url")
     @classmethod
