@@ -1,9 +1,10 @@
 """From rows in the user's units to predictions. Every wire format ends here."""
 
 from collections.abc import Collection
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from service.errors import InvalidError, field_error
 from service.models.artifact import Artifact
@@ -11,10 +12,71 @@ from service.predictions.explanations import DEFAULT_TOP, explain
 from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.model import flat_if_single, inlier_signs
 
-Output = Literal["scores", "probabilities", "distances", "explanations"]
+Output = Literal[
+    "scores", "probabilities", "distances", "intervals", "reasons", "similar", "explanations"
+]
 
 _QUICK_NANOSECONDS = 1_000_000
 _NANOSECONDS_PER_NUMBER = 30
+_SHOW_TRAINING_ROWS = frozenset({"similar", "explanations"})
+_RANKED = _SHOW_TRAINING_ROWS | {"reasons"}
+# A dict with a few entries takes about as much memory as this many numbers in an array.
+_NUMBERS_PER_DICT = 40
+
+
+def _split_names(outputs: Any) -> Any:
+    if isinstance(outputs, str):
+        return [name.strip() for name in outputs.split(",") if name.strip()]
+    return outputs
+
+
+class Wanted(BaseModel):
+    """What to give for each row, beside its prediction."""
+
+    outputs: Annotated[tuple[Output, ...], BeforeValidator(_split_names)] = ()
+    top: int = Field(
+        default=DEFAULT_TOP, ge=0, le=1000, description="How many reasons or training rows."
+    )
+    level: float = Field(
+        default=0.9, gt=0, lt=1, description="How often an interval should hold the truth."
+    )
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        given = self.model_fields_set
+        if "top" in given and _RANKED.isdisjoint(self.outputs):
+            raise field_error("top", "it applies only to reasons, similar and explanations.")
+        if "level" in given and "intervals" not in self.outputs:
+            raise field_error("level", "it applies only to intervals.")
+        return self
+
+    @property
+    def shows_training_rows(self) -> bool:
+        """Such outputs need the scope `train`, and do not fit in CSV."""
+        return not _SHOW_TRAINING_ROWS.isdisjoint(self.outputs)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a row costs many times what its prediction does."""
+        return not _RANKED.isdisjoint(self.outputs)
+
+    def numbers_per_row(self, artifact: Artifact) -> int:
+        """About how much of the result belongs to one row, counted in float64s."""
+        n_functions, n_columns = len(artifact.model.intercepts), len(artifact.column_names)
+        listed = self.top * _NUMBERS_PER_DICT
+        widths = {
+            "scores": n_functions,
+            "distances": n_functions,
+            "probabilities": len(artifact.classes or ()),
+            "intervals": 2,
+            "reasons": listed,
+            "similar": listed * (1 + n_columns // 4),
+            "explanations": n_functions * (listed + 10 * n_columns + _NUMBERS_PER_DICT),
+        }
+        return 1 + sum(widths[name] for name in self.outputs)
+
+
+ONLY_PREDICTIONS = Wanted()
 
 
 def is_quick(artifact: Artifact, n_rows: int) -> bool:
@@ -25,9 +87,13 @@ def is_quick(artifact: Artifact, n_rows: int) -> bool:
 
 
 def predict(
-    artifact: Artifact, X: Matrix, outputs: Collection[Output] = (), top: int = DEFAULT_TOP
+    artifact: Artifact,
+    X: Matrix,
+    wanted: Wanted | Collection[Output] = ONLY_PREDICTIONS,
+    top: int = DEFAULT_TOP,
 ) -> dict[str, Any]:
-    """`predictions` and each of `outputs`, as lists or arrays with an entry for each row."""
+    """`predictions` and each output, as lists or arrays with an entry for each row."""
+    outputs, top = (wanted.outputs, wanted.top) if isinstance(wanted, Wanted) else (wanted, top)
     model = artifact.model
     if "probabilities" in outputs and model.sigmoids is None:
         raise field_error(
