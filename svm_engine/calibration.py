@@ -4,12 +4,13 @@ import numpy as np
 from scipy.special import expit
 
 from svm_engine.arrays import FloatArray, IndexArray
-from svm_engine.jit import compiled
+from svm_engine.jit import compiled, inlined
 from svm_engine.multiclass import REST
 
 # Pairwise probabilities stay this far from 0 and 1, which keeps their coupling solvable.
 LEAST_PROBABILITY = 1e-7
 _LEAST_SLOPE = 1e-6
+_COUPLING_RESIDUAL = 1e-14
 
 
 def fit_sigmoid(scores: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[float, float]:
@@ -61,39 +62,76 @@ def _minimise_log_loss(
 
 def probabilities(scores: FloatArray, sigmoids: FloatArray, pairs: IndexArray) -> FloatArray:
     """(rows, classes), from each function's scores and (slope, offset)."""
-    logits = scores * sigmoids[:, 0] + sigmoids[:, 1]
+    logits = scores * sigmoids[:, 0]
+    logits += sigmoids[:, 1]
     if len(pairs) == 1:
         return np.hstack([expit(-logits), expit(logits)])
-    positive = np.clip(expit(logits), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-    joint = positive if pairs[0, 1] == REST else _couple(positive, pairs)
+    positive = expit(logits, out=logits).clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY, out=logits)
+    joint = positive if pairs[0, 1] == REST else _couple(positive, pairs[-1, 1] + 1)
     return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 
 
 @compiled
-def _couple(pairwise: FloatArray, pairs: IndexArray) -> FloatArray:
+def _couple(pairwise: FloatArray, n_classes: int) -> FloatArray:
     """Multiples of the p that minimises sum((r[j, i] * p[i] - r[i, j] * p[j]) ** 2).
 
     This is the second method of Wu, Lin and Weng, "Probability Estimates for Multi-class
     Classification by Pairwise Coupling" (2004). With Q that form's matrix, the minimiser
     under sum(p) = 1 is a multiple of the solution of (Q + 1) p = 1, which is positive definite.
+    Conjugate gradients solve it in a few passes over the pairs, where elimination would
+    take as many as there are classes.
     """
-    k = pairs[-1, 1] + 1
-    result, system = np.ones((len(pairwise), k)), np.empty((k, k))
+    result = np.zeros((len(pairwise), n_classes))
+    diagonal, residual, direction, image = np.empty((4, n_classes))
     for row, p in enumerate(result):
-        system[:] = 1.0
-        for function in range(len(pairs)):
-            i, j, r = pairs[function, 0], pairs[function, 1], pairwise[row, function]
-            system[i, i] += (1 - r) ** 2
-            system[j, j] += r**2
-            system[i, j] -= r * (1 - r)
-        for i in range(k):  # elimination, on the upper triangle alone
-            for j in range(i + 1, k):
-                factor = system[i, j] / system[i, i]
-                p[j] -= factor * p[i]
-                for column in range(j, k):
-                    system[j, column] -= factor * system[i, column]
-        for i in range(k - 1, -1, -1):
-            for j in range(i + 1, k):
-                p[i] -= system[i, j] * p[j]
-            p[i] = max(p[i] / system[i, i], 1e-15)
+        _fill_diagonal(pairwise[row], diagonal)
+        residual[:], direction[:] = 1.0, 0.0
+        previous = 1.0
+        for _ in range(10 * n_classes):
+            size = curvature = 0.0
+            for k in range(n_classes):
+                size += residual[k] ** 2 / diagonal[k]
+            if not size > _COUPLING_RESIDUAL**2:
+                break
+            for k in range(n_classes):
+                direction[k] = residual[k] / diagonal[k] + size / previous * direction[k]
+            _apply_coupling(pairwise[row], direction, image)
+            for k in range(n_classes):
+                curvature += direction[k] * image[k]
+            for k in range(n_classes):
+                p[k] += size / curvature * direction[k]
+                residual[k] -= size / curvature * image[k]
+            previous = size
+        for k in range(n_classes):
+            p[k] = max(p[k], 1e-15)
     return result
+
+
+@inlined
+def _fill_diagonal(pairwise: FloatArray, diagonal: FloatArray) -> None:
+    """Of Q + 1."""
+    diagonal[:] = 1.0
+    for i in range(len(diagonal)):
+        later, total = diagonal[i + 1 :], 0.0
+        for j in range(len(later)):
+            total += (1 - pairwise[j]) ** 2
+            later[j] += pairwise[j] ** 2
+        diagonal[i] += total
+        pairwise = pairwise[len(later) :]
+
+
+@inlined
+def _apply_coupling(pairwise: FloatArray, p: FloatArray, image: FloatArray) -> None:
+    """Set image = (Q + 1) p."""
+    total = 0.0
+    for i in range(len(p)):
+        total += p[i]
+    image[:] = total
+    for i in range(len(p)):
+        own, others, later, total = p[i], p[i + 1 :], image[i + 1 :], 0.0
+        for j in range(len(later)):
+            mismatch = (1 - pairwise[j]) * own - pairwise[j] * others[j]
+            total += (1 - pairwise[j]) * mismatch
+            later[j] -= pairwise[j] * mismatch
+        image[i] += total
+        pairwise = pairwise[len(later) :]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 from svm_engine.code_cache import CodeCache
 from svm_engine.forks import hold_across_forks
@@ -43,6 +44,11 @@ def _cached(function: F, *, nogil: bool) -> F:
     dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
     dispatcher._cache = CodeCache(function)
     return cast(F, dispatcher)
+
+
+def compilable(function: F) -> F:
+    """Leave it as Python, and let compiled code call it too."""
+    return cast(F, register_jitable(function))
 
 
 def inlined(function: F) -> F:

@@ -18,6 +18,8 @@ from svm_engine.threads import Team
 
 # Linear weights up to this many cells are kept dense, even if the support vectors are sparse.
 _MOST_DENSE_WEIGHTS = 2**20
+# A thread holds between this many scores and twice as many at a time.
+_MOST_SCORES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +88,12 @@ class Model:
         if cost < costs.WORK_WORTH_SHARING:
             return finish(scorer.scores(X, tolerance))
         parts: dict[int, RealArray] = {}
+        most_rows = 2 ** (_MOST_SCORES // len(self.intercepts)).bit_length()  # whole vectors
 
         def score_part(start: int, stop: int) -> None:
-            parts[start] = finish(scorer.scores(X[start:stop], tolerance))
+            for first in range(start, stop, most_rows):
+                rows = X[first : min(first + most_rows, stop)]
+                parts[first] = finish(scorer.scores(rows, tolerance))
 
         Team(1 if callable(self.kernel) else n_jobs).split(score_part, n_rows, cost)
         return np.concatenate([parts[start] for start in sorted(parts)])

@@ -14,6 +14,7 @@ from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.precomputed import KernelFunction, call_kernel, count_rows
 from svm_engine.kernels.transposed import Transposed
+from svm_engine.simd import MAX_LANES
 
 # Up to this many rows are scored against transposed support vectors, if those fit in the cells.
 _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
@@ -42,7 +43,8 @@ class LinearScorer:
         self._near_zero = _ORDER_SHARE * (1 + np.abs(intercepts))
 
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
-        scores = np.ascontiguousarray(to_dense(X @ self._weights) + self._intercepts)
+        scores = np.ascontiguousarray(to_dense(X @ self._weights))
+        scores += self._intercepts
         if _count_near_zero(scores, self._near_zero):
             # BLAS adds in an order that depends on the batch, and a sparse product does not.
             rows = np.flatnonzero((np.abs(scores) < self._near_zero).any(axis=1))
@@ -88,7 +90,8 @@ class TileScorer:
         self.nanoseconds = len(self._sources) * self._exact.layout.nanoseconds + reduction
 
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
-        if X.shape[0] <= _FEW_ROWS or X.shape[0] * self.nanoseconds < costs.SCORING_WORTH_FLOAT32:
+        is_one_panel = X.shape[0] <= MAX_LANES // 2  # in float64 too
+        if is_one_panel or X.shape[0] * self.nanoseconds < costs.SCORING_WORTH_FLOAT32:
             return self._exact_scores(X)
         float32 = self._exact.in_float32() if tolerance else self._exact
         if float32 is self._exact or self._typical_error > min(tolerance, 0.1):

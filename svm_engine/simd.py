@@ -20,6 +20,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import DTypeLike
 
 from svm_engine.arrays import RealArray
+from svm_engine.jit import compilable
 
 VECTOR_BYTES = 128
 # The most lanes that a vector has; a multiple of it suits both precisions.
@@ -33,6 +34,7 @@ Vector: TypeAlias = Any
 _INT32 = ir.IntType(32)
 
 
+@compilable
 def padded(count: Any) -> Any:
     """Round `count` up to a whole number of vectors."""
     return -(-count // MAX_LANES) * MAX_LANES
@@ -43,10 +45,11 @@ def block_stride(width: int, dtype: np.dtype[Any]) -> int:
     return width + 64 // dtype.itemsize
 
 
+@compilable
 def aligned_empty(size: int, dtype: DTypeLike) -> RealArray:
     """Allocate a flat array whose vectors do not straddle cache lines."""
     array = np.empty(size + MAX_LANES, dtype)
-    start = -array.__array_interface__["data"][0] % 64 // array.itemsize
+    start = (64 - np.int64(array.ctypes.data) % 64) // array.itemsize
     return array[start : start + size]
 
 

@@ -18,9 +18,9 @@ from svm_engine.simd import (
     HAS_MANY_REGISTERS,
     Vector,
     absolute,
+    aligned_empty,
     lanes,
     load,
-    load_like,
     splat,
     store,
     widen,
@@ -91,7 +91,7 @@ def _new_panel(rows: Rows, queries: IndexArray) -> Panel:
         for row in queries:
             longest = max(longest, rows.starts[row + 1] - rows.starts[row])
         height, n_slots = min(rows.width, count * longest) + 1, rows.width
-    values = np.empty(height * count, rows.values.dtype)
+    values = aligned_empty(height * count, rows.values.dtype)
     store(values, 0, 0.0)
     return Panel(values, np.zeros(n_slots, np.uint32), np.zeros(count, rows.values.dtype))
 
@@ -249,7 +249,7 @@ def fill_matrix(
 ) -> None:
     """Set out[offsets[s] + t] = k(sources[s], queries[t]); rows have room for whole vectors."""
     count = lanes(out)
-    panel, tile = _new_panel(rows, queries), np.empty(_TILE_SOURCES * count, out.dtype)
+    panel, tile = _new_panel(rows, queries), aligned_empty(_TILE_SOURCES * count, out.dtype)
     for t in range(0, len(queries), count):
         _pack(formula, rows, queries[t : t + count], panel)
         for first in range(0, len(sources), _TILE_SOURCES):
@@ -261,23 +261,15 @@ def fill_matrix(
 
 
 @inlined
-def _reduce(
-    tile: RealArray, first: int, weights: Weights, cursors: IndexArray, sums: FloatArray
-) -> None:
-    """Add the weighted values of the tile that begins at source `first` to each output."""
-    count = lanes(tile)
-    for output in range(len(cursors)):
-        entry, stop = cursors[output], weights.starts[output + 1]
-        if entry == stop or _at(weights.positions, entry) >= first + _TILE_SOURCES:
-            continue
+def _add_weighted(
+    total: Vector, tile: RealArray, first: int, weights: Weights, start: int, stop: int
+) -> Vector:
+    """Add these entries' terms, from the tile that begins at source `first`."""
+    for entry in range(start, stop):
+        values = load(tile, (_at(weights.positions, entry) - first) * lanes(tile))
         # Sums are float64 in either precision, so only the kernel values themselves round.
-        total = load_like(sums, output * count, widen(load(tile, 0)))
-        while entry < stop and _at(weights.positions, entry) < first + _TILE_SOURCES:
-            values = load(tile, (_at(weights.positions, entry) - first) * count)
-            total = total + widen(values) * _at(weights.values, entry)
-            entry += 1
-        cursors[output] = entry
-        store(sums, output * count, total)
+        total = total + widen(values) * _at(weights.values, entry)
+    return total
 
 
 @compiled
@@ -290,21 +282,29 @@ def multiply(
     queries: IndexArray,
     out: FloatArray,
 ) -> None:
-    """Set out = K(queries, sources) @ weights.T without storing K."""
+    """Set out = K(queries, sources) @ weights.T, holding K for one panel of queries at most.
+
+    A single output that weighs every source takes its terms tile by tile. Otherwise the outputs
+    take turns over the values of all the sources.
+    """
     count, n_outputs = lanes(source_rows.values), out.shape[1]
-    panel = _new_panel(query_rows, queries)
-    tile = np.empty(_TILE_SOURCES * count, source_rows.values.dtype)
-    sums, cursors = np.empty(n_outputs * count), np.empty(n_outputs, np.int64)
+    is_single = n_outputs == 1 and len(weights.values) == len(sources)
+    span = _TILE_SOURCES if is_single else max(1, len(sources))
+    panel, sums = _new_panel(query_rows, queries), np.empty(count)
+    tile = aligned_empty((span + 1) * count, source_rows.values.dtype)
+    zeros = widen(splat(tile, 0.0))
     for t in range(0, len(queries), count):
         some = queries[t : t + count]
         _pack(formula, query_rows, some, panel)
-        sums[:] = 0.0
         for output in range(n_outputs):
-            cursors[output] = weights.starts[output]
-        for first in range(0, len(sources), _TILE_SOURCES):
-            fill_tile(formula, source_rows, sources[first : first + _TILE_SOURCES], panel, tile)
-            _reduce(tile, first, weights, cursors, sums)
-        for lane in range(len(some)):
-            for output in range(n_outputs):
-                out[t + lane, output] = sums[output * count + lane]
+            total, start, end = zeros, weights.starts[output], weights.starts[output + 1]
+            for first in range(0, len(sources), span):
+                if output == 0:
+                    fill_tile(formula, source_rows, sources[first : first + span], panel, tile)
+                stop = min(start + span, end)
+                total = _add_weighted(total, tile, first, weights, start, stop)
+                start = stop
+            store(sums, 0, total)
+            for lane in range(len(some)):
+                out[t + lane, output] = sums[lane]
         _unpack(query_rows, some, panel)

@@ -9,11 +9,11 @@ import numpy as np
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import compiled, inlined
 from svm_engine.simd import (
-    MAX_LANES,
     lanes,
     largest,
     load,
     maximum,
+    padded,
     position,
     splat,
     store,
@@ -105,7 +105,7 @@ def solve_block(
     `levels` are each group's typical slope and `gap` is the largest spread around it.
     Residuals in `state` are left as they were. `tag` limits a block to 4,096 variables.
     """
-    n_groups, width = len(levels), -(-len(block) // MAX_LANES) * MAX_LANES
+    n_groups, width = len(levels), padded(len(block))
     residual, diagonal = np.zeros(width, matrix.dtype), np.zeros(width, matrix.dtype)
     blocked = _blocked(matrix)
     up = np.full((n_groups, width), -blocked, matrix.dtype)

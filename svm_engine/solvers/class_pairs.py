@@ -186,7 +186,7 @@ def _copy_own_block(
     classes: _Classes, label: int, matrix: RealArray, corner: int, stride: int
 ) -> None:
     count = classes.starts[label + 1] - classes.starts[label]
-    width = -(-count // MAX_LANES) * MAX_LANES
+    width = padded(count)
     for s in range(count):
         to, start = (
             np.uint64(corner + s * stride),
@@ -200,7 +200,7 @@ def _copy_own_block(
 def _copy_both_ways(
     between: RealArray, n_first: int, n_other: int, matrix: RealArray, stride: int
 ) -> None:
-    width = -(-n_first // MAX_LANES) * MAX_LANES
+    width = padded(n_first)
     for s in range(n_other):
         to, start = np.uint64((n_first + s) * stride), np.uint64(s * width)
         for t in range(np.uint64(n_first)):
@@ -246,7 +246,7 @@ def _solve_batch(
             solved.rows[starts[pair] + k] = classes.rows[place]
         _copy_own_block(classes, other, matrix, n_first * (stride + 1), stride)
         _copy_both_ways(between, n_first, n - n_first, matrix, stride)
-        between = between[(n - n_first) * (-(-n_first // MAX_LANES) * MAX_LANES) :]
+        between = between[(n - n_first) * padded(n_first) :]
         allowed = min(max_steps, _MOST_STEPS_PER_VARIABLE * n)
         _solve_pair(solved, pair, n_first, bounds, matrix, stride, tol, rounding, allowed)
     return solved
