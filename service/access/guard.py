@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -33,17 +33,24 @@ def _names_loopback(host_header: bytes) -> bool:
     return False
 
 
+class Grant(NamedTuple):
+    scope: Scope
+    key_name: str | None  # None on a server without keys
+
+
 class Guard:
     def __init__(self, store: KeyStore, settings: Settings) -> None:
         """A server that others can reach always has a key."""
-        self._store, self._local = store, dict[str, Scope | None]()
+        self._store, self._local = store, dict[str, Grant | None]()
         if settings.api_key is not None:
-            self._local[digest(settings.api_key.get_secret_value().encode())] = "admin"
+            self._local[digest(settings.api_key.get_secret_value().encode())] = Grant(
+                "admin", "SVM_API_KEY"
+            )
         else:
             if not is_loopback(settings.host):
                 store.generate_if_none()
             if generated := store.generated():
-                self._local[generated.sha256] = generated.scope
+                self._local[generated.sha256] = Grant(generated.scope, generated.name)
                 log.info("The generated key is in %s", store.file.resolve())
         self._read_keys()
 
@@ -59,32 +66,44 @@ class Guard:
         threading.Thread(target=follow, daemon=True).start()
 
     def _read_keys(self) -> None:
-        stored = {key.sha256: None if key.revoked_at else key.scope for key in self._store.stored()}
-        self._scopes = self._local | stored
+        stored = {
+            key.sha256: None if key.revoked_at else Grant(key.scope, key.name)
+            for key in self._store.stored()
+        }
+        self._grants = self._local | stored
 
-    def admit(self, headers: dict[bytes, bytes], client: tuple[str, int] | None) -> Scope:
-        if self._scopes:
+    def admit(self, headers: dict[bytes, bytes], client: tuple[str, int] | None) -> Grant:
+        if self._grants:
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             # The time that a look-up by digest takes tells nothing about any key.
-            if scheme.lower() == b"bearer" and (scope := self._scopes.get(digest(token.strip()))):
-                return scope
-            raise UnauthorizedError("Send a valid key as 'Authorization: Bearer KEY'.")
+            if scheme.lower() == b"bearer" and (grant := self._grants.get(digest(token.strip()))):
+                return grant
+            raise UnauthorizedError("This server needs a valid key, sent as a bearer token.")
         # A web page can make its visitor's browser call loopback, but not with these headers.
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         is_own_page = origin is None or origin.partition(b"://")[2] == host
         if is_own_page and _names_loopback(host) and (client is None or is_loopback(client[0])):
-            return "admin"
+            return Grant("admin", None)
         raise ForbiddenError(
             "A server without a key answers only at localhost, and to no other site's pages. "
             "Set SVM_API_KEY to use it from elsewhere."
         )
 
 
+def granted(request: Request) -> Grant:
+    grant: Grant = request.scope["granted"]
+    return grant
+
+
+def has_scope(request: Request, needed: Scope) -> bool:
+    return SCOPES.index(granted(request).scope) >= SCOPES.index(needed)
+
+
 def require(request: Request, needed: Scope, what: str = "This") -> None:
-    granted = request.scope["granted"]
-    if SCOPES.index(granted) < SCOPES.index(needed):
+    if not has_scope(request, needed):
         raise ForbiddenError(
-            f"{what} needs a key with the scope {needed!r}, and this one has {granted!r}.",
+            f"{what} needs a key with the scope {needed!r}, and this one has "
+            f"{granted(request).scope!r}.",
             {"scope": needed},
             code="insufficient_scope",
         )

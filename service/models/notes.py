@@ -1,11 +1,13 @@
 """What a model keeps that prediction does not need: settings, results and some training rows."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, JsonValue, SkipValidation
+from pydantic import BaseModel, Field, JsonValue, SkipValidation, model_validator
 
+from service.models.lineage import DataOrigin
 from svm_engine.arrays import IndexArray, RealArray
 
+MOST_ERRORS = 5000
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 
@@ -35,6 +37,19 @@ class Tuning(_Part):
     table: list[dict[str, float | None]]
 
 
+class HeldOutErrors(_Part):
+    """A regression's predictions for rows that it had not seen, and the truth less each."""
+
+    predictions: list[float] = Field(min_length=1, max_length=MOST_ERRORS)
+    errors: list[float]
+
+    @model_validator(mode="after")
+    def _are_pairs(self) -> Self:
+        if len(self.predictions) != len(self.errors):
+            raise ValueError("each prediction should have an error")
+        return self
+
+
 class Notes(_Part):
     """What is None is not known, as for an imported LIBSVM model."""
 
@@ -55,3 +70,9 @@ class Notes(_Part):
     positive: Literal[0, 1] | None = None  # the class of interest, if there are two
     threshold: float | None = None  # the probability from which it is predicted
     warnings: list[str] = []
+    data: DataOrigin | None = None
+    request: dict[str, JsonValue] | None = None
+    tags: dict[str, str] = {}
+    held_out: HeldOutErrors | None = None
+    # How many training rows share a row's group, on average. They count as one for drift.
+    rows_per_group: float = Field(default=1.0, ge=1)

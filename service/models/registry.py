@@ -3,18 +3,21 @@
 import hashlib
 import time
 import uuid
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from service.database.idempotency import Receipt
 from service.database.queries import read_page, upsert
-from service.database.tables import aliases, models, versions
+from service.database.tables import alias_moves, aliases, models, versions
 from service.errors import ConflictError, NotFoundError, UnavailableError
 from service.models.artifact import Artifact
 from service.models.names import DEFAULT_ALIAS, Reference
+from service.models.scores import headline_scores
 from service.storage.files import Files, model_path
+
+Order = Literal["name", "newest"]
 
 
 @dataclass(frozen=True)
@@ -41,15 +44,27 @@ class Version:
         return f"{self.name}@{self.version}"
 
 
+@dataclass(frozen=True)
+class Pointers:
+    """What a model's aliases and its bare name mean."""
+
+    aliases: dict[str, int]
+    serving: int
+
+
 class Registry:
     def __init__(self, files: Files) -> None:
-        self._database, self._files = files.database, files
+        self.database, self._files = files.database, files
 
     def store(self, artifact: Artifact) -> Draft:
         content, file = artifact.to_bytes(), f"{uuid.uuid4().hex}.joblib"
         with self._files.create(model_path(file)) as out:
             out.write(content)
-        summary = {"task": artifact.task, "n_support": len(artifact.model.support)}
+        summary = artifact.notes.model_dump(include={"data", "request", "tags"}) | {
+            "task": artifact.task,
+            "n_support": len(artifact.model.support),
+            "scores": headline_scores(artifact.notes.metrics),
+        }
         return Draft(file, hashlib.sha256(content).hexdigest(), summary)
 
     def publish(self, connection: sa.Connection, name: str, job: str | None, draft: Draft) -> str:
@@ -60,9 +75,12 @@ class Registry:
         connection.execute(versions.insert().values(vars(version)))
         return version.reference
 
-    def add(self, name: str, artifact: Artifact, receipt: Receipt) -> str:
-        """Store and publish a model that no job made."""
-        draft = self.store(artifact)
+    def add(
+        self, name: str, artifact: Artifact, receipt: Receipt, tags: dict[str, str] | None = None
+    ) -> str:
+        """Store and publish a model that no job made. The tags join those that it came with."""
+        notes = artifact.notes.model_copy(update={"tags": artifact.notes.tags | (tags or {})})
+        draft = self.store(replace(artifact, notes=notes))
         with self._files.keeping(model_path(draft.file)) as connection:
             receipt(connection, reference := self.publish(connection, name, None, draft))
         return reference
@@ -95,77 +113,90 @@ class Registry:
         else:
             wanted = sa.func.coalesce(pinned.scalar_subquery(), versions.c.version)
             query = query.where(versions.c.version == wanted)
-        with self._database.connect() as connection:
+        with self.database.connect() as connection:
             row = connection.execute(query.order_by(versions.c.version.desc()).limit(1)).first()
         if row is None:
-            raise _not_found(reference)
+            raise not_found(reference)
         return Version(*row)
 
-    def newest_versions(self, offset: int, limit: int) -> tuple[int, list[Version]]:
-        """Each model's newest version, by name."""
+    def newest_versions(
+        self, offset: int, limit: int, search: str = "", order: Order = "name"
+    ) -> tuple[int, list[Version]]:
+        """The newest version of each model whose name holds `search`, in either case."""
         other = versions.alias()
         newest = sa.select(sa.func.max(other.c.version)).where(other.c.name == versions.c.name)
         query = versions.select().where(versions.c.version == newest.scalar_subquery())
-        return self._page(query.order_by(versions.c.name), offset, limit)
+        if search:
+            is_match = versions.c.name.icontains(search, autoescape=True)
+            # No name has other characters, and PostgreSQL would raise on a NUL.
+            query = query.where(is_match if search.isprintable() else sa.false())
+        first = sa.func.lower(versions.c.name) if order == "name" else versions.c.created_at.desc()
+        return self._page(query.order_by(first, versions.c.name), offset, limit)
 
     def versions_of(self, name: str, offset: int, limit: int) -> tuple[int, list[Version]]:
         query = versions.select().where(versions.c.name == name)
         total, page = self._page(query.order_by(versions.c.version.desc()), offset, limit)
         if total == 0:
-            raise _not_found(Reference(name))
+            raise not_found(Reference(name))
         return total, page
 
     def _page(self, query: sa.Select[Any], offset: int, limit: int) -> tuple[int, list[Version]]:
-        with self._database.connect() as connection:
+        with self.database.connect() as connection:
             total, rows = read_page(connection, query, offset, limit)
         return total, [Version(*row) for row in rows]
 
-    def aliases_of(self, names: list[str]) -> dict[str, dict[str, int]]:
-        result: dict[str, dict[str, int]] = {name: {} for name in names}
-        with self._database.connect() as connection:
-            for row in connection.execute(aliases.select().where(aliases.c.name.in_(names))):
-                result[row.name][row.alias] = row.version
-        return result
-
-    def set_alias(self, name: str, alias: str, version: int) -> None:
-        row = {"name": name, "alias": alias, "version": version}
-        try:
-            with self._database.begin() as connection:
-                upsert(connection, aliases, row, version=version)
-        except sa.exc.IntegrityError as error:
-            raise _not_found(Reference(name, version)) from error
-
-    def delete_alias(self, name: str, alias: str) -> None:
-        statement = aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias)
-        with self._database.begin() as connection:
-            if connection.execute(statement).rowcount == 0:
-                raise _not_found(Reference(name, alias=alias))
+    def pointers_of(self, found: list[Version]) -> dict[str, Pointers]:
+        """For the names of these versions."""
+        newest = {version.name: version.version for version in found}  # if since deleted
+        pins: dict[str, dict[str, int]] = {name: {} for name in newest}
+        highest = (
+            sa.select(versions.c.name, sa.func.max(versions.c.version))
+            .where(versions.c.name.in_(pins))
+            .group_by(versions.c.name)
+        )
+        with self.database.connect() as connection:
+            newest |= dict(connection.execute(highest).all())
+            for row in connection.execute(aliases.select().where(aliases.c.name.in_(pins))):
+                pins[row.name][row.alias] = row.version
+        return {
+            name: Pointers(own, own.get(DEFAULT_ALIAS, newest[name])) for name, own in pins.items()
+        }
 
     def delete(self, name: str, version: int | None) -> None:
         """Remove one version that no alias points to, or with None the whole model."""
         statement = versions.delete().where(versions.c.name == name).returning(versions.c.file)
-        try:
-            with self._database.begin() as connection:
-                if version is None:
-                    connection.execute(aliases.delete().where(aliases.c.name == name))
-                else:
-                    statement = statement.where(versions.c.version == version)
-                files = connection.execute(statement).scalars().all()
-                for file in files:
-                    self._files.discard(connection, model_path(file))
-        except sa.exc.IntegrityError as error:
-            pins = self.aliases_of([name])[name]
-            names = ", ".join(alias for alias in pins if version in (None, pins[alias]))
-            raise ConflictError(
-                f"{Reference(name, version)} has the alias {names}. Move or delete that first.",
-                code="version_pinned",
-            ) from error
+        with self.database.begin() as connection:
+            lock_model(connection, name)
+            if version is None:
+                for table in (aliases, alias_moves):
+                    connection.execute(table.delete().where(table.c.name == name))
+            else:
+                _check_unpinned(connection, name, version)
+                statement = statement.where(versions.c.version == version)
+            files = connection.execute(statement).scalars().all()
+            for file in files:
+                self._files.discard(connection, model_path(file))
         if not files:
-            raise _not_found(Reference(name, version))
+            raise not_found(Reference(name, version))
         self._files.sweep()
 
 
-def _not_found(reference: Reference) -> NotFoundError:
+def lock_model(connection: sa.Connection, name: str) -> None:
+    """Until the transaction ends, no other adds or deletes a version, or moves an alias."""
+    connection.execute(
+        models.update().where(models.c.name == name).values(last_version=models.c.last_version)
+    )
+
+
+def _check_unpinned(connection: sa.Connection, name: str, version: int) -> None:
+    pins = sa.select(aliases.c.alias).filter_by(name=name, version=version)
+    if names := ", ".join(connection.scalars(pins)):
+        raise ConflictError(
+            f"{Reference(name, version)} has the alias {names}. Move or delete that first.",
+            code="version_pinned",
+        )
+
+
+def not_found(reference: Reference) -> NotFoundError:
     text = str(reference)
-    message = f"There is no model {text!r}. GET /models lists those that exist."
-    return NotFoundError(message, {"model": text}, code="model_not_found")
+    return NotFoundError(f"There is no model {text!r}.", {"model": text}, code="model_not_found")

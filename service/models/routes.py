@@ -3,16 +3,17 @@
 import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from service.access.guard import needs
+from service.access.guard import granted, needs
 from service.errors import field_error
 from service.models import metadata
+from service.models.aliases import Aliases, Move, Moved
 from service.models.cache import ModelCache
 from service.models.metadata import Metadata, SupportVectors
 from service.models.names import Name, Reference
-from service.models.registry import Registry, Version
+from service.models.registry import Order, Registry, Version
 from service.models.summary import VersionSummary, summarise
 from service.web.dependencies import Limit, Offset, Page, provided
 from service.web.responses import model_response
@@ -34,19 +35,39 @@ class VersionPage(Page):
     versions: list[VersionSummary]
 
 
-class AliasTarget(BaseModel, extra="forbid"):
-    version: int = Field(ge=1, lt=10**9, strict=True, examples=[1])
+class History(Page):
+    moves: list[Move]
+    rollback_to: int | None = Field(description="The version that a rollback would lead to.")
+
+
+VersionNumber = Annotated[int, Field(ge=1, lt=10**9, strict=True)]
+
+
+class Condition(BaseModel, extra="forbid"):
+    expected: VersionNumber | None = Field(
+        None, description="Move the alias only if it still means this version."
+    )
+
+
+class AliasTarget(Condition):
+    version: VersionNumber = Field(examples=[1])
 
 
 def _summaries(registry: Registry, versions: list[Version]) -> list[VersionSummary]:
-    aliases = registry.aliases_of([version.name for version in versions])
-    return [summarise(version, aliases[version.name]) for version in versions]
+    pointers = registry.pointers_of(versions)
+    return [summarise(version, pointers[version.name]) for version in versions]
 
 
 @router.get("")
-def list_models(registry: RegistryDep, offset: Offset = 0, limit: Limit = 100) -> ModelPage:
-    """Each model's newest version, by name."""
-    total, versions = registry.newest_versions(offset, limit)
+def list_models(
+    registry: RegistryDep,
+    offset: Offset = 0,
+    limit: Limit = 100,
+    search: Annotated[str, Query(max_length=200, description="Part of a name.")] = "",
+    sort: Order = "name",
+) -> ModelPage:
+    """Each model's newest version."""
+    total, versions = registry.newest_versions(offset, limit, search, sort)
     return ModelPage(total=total, offset=offset, limit=limit, models=_summaries(registry, versions))
 
 
@@ -83,19 +104,55 @@ async def list_support_vectors(
 
 @router.put("/{name}/aliases/{alias}", dependencies=needs("admin"))
 async def set_alias(
-    name: NameText, alias: AliasText, target: AliasTarget, registry: RegistryDep, models: ModelsDep
-) -> dict[str, str | int]:
-    """Promote or roll back. A bare model name means its `production` alias, where set."""
-    await asyncio.to_thread(registry.set_alias, name, alias, target.version)
+    request: Request,
+    name: NameText,
+    alias: AliasText,
+    target: AliasTarget,
+    registry: RegistryDep,
+    models: ModelsDep,
+) -> Moved:
+    """Promote a version. A bare model name means its `production` alias, where set."""
+    aliases, key = Aliases(registry.database), granted(request).key_name
+    moved = await asyncio.to_thread(
+        aliases.promote, name, alias, target.version, key, target.expected
+    )
     models.forget()
-    return {"name": name, "alias": alias, "version": target.version}
+    return moved
+
+
+@router.post("/{name}/aliases/{alias}/rollback", dependencies=needs("admin"))
+async def roll_back(
+    request: Request,
+    name: NameText,
+    alias: AliasText,
+    registry: RegistryDep,
+    models: ModelsDep,
+    condition: Condition | None = None,
+) -> Moved:
+    """Undo the alias's last promotion. A second rollback undoes the one before."""
+    aliases, key = Aliases(registry.database), granted(request).key_name
+    expected = condition.expected if condition else None
+    moved = await asyncio.to_thread(aliases.roll_back, name, alias, key, expected)
+    models.forget()
+    return moved
+
+
+@router.get("/{name}/aliases/{alias}/history", dependencies=needs("train"))
+def alias_history(
+    name: NameText, alias: AliasText, registry: RegistryDep, offset: Offset = 0, limit: Limit = 100
+) -> History:
+    """When the alias moved, and by which key. Newest first."""
+    moves, earlier = Aliases(registry.database).history(name, alias)
+    page = moves[offset : offset + limit]
+    return History(total=len(moves), offset=offset, limit=limit, moves=page, rollback_to=earlier)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204, dependencies=needs("admin"))
 async def delete_alias(
-    name: NameText, alias: AliasText, registry: RegistryDep, models: ModelsDep
+    request: Request, name: NameText, alias: AliasText, registry: RegistryDep, models: ModelsDep
 ) -> None:
-    await asyncio.to_thread(registry.delete_alias, name, alias)
+    aliases, key = Aliases(registry.database), granted(request).key_name
+    await asyncio.to_thread(aliases.delete, name, alias, key)
     models.forget()
 
 
@@ -109,6 +166,8 @@ async def delete_model(
     """Delete `name@3`, or every version and alias of `name` with `?all=true`."""
     reference = Reference.parse(ref)
     if reference.alias is not None or everything == (reference.version is not None):
-        raise field_error("all", "delete one version as name@3, or all of them as name?all=true.")
+        raise field_error(
+            "all", "name one version, as in name@3, or set `all` to delete every version."
+        )
     await asyncio.to_thread(registry.delete, reference.name, reference.version)
     models.forget(unload=reference)

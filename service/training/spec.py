@@ -17,6 +17,7 @@ from pydantic import (
 from service.errors import field_error
 from service.features.scaling import Method
 from service.formats.options import ReadOptions
+from service.models.lineage import Tags
 from service.models.names import Name
 from service.schema.selection import Selection
 
@@ -164,6 +165,8 @@ class TrainingSpec(Selection, ReadOptions):
     trace: bool = Field(False, description="Add the solver's steps to the job's events.")
     seed: Annotated[int, Field(ge=0, lt=2**32), _NotBoolean] = 0
     time_limit: Positive | None = Field(None, description="Seconds.")
+    tags: Tags = Field(default_factory=dict)
+    data_name: str | None = Field(None, description="By default, the uploaded file's name.")
 
     @model_validator(mode="before")
     @classmethod

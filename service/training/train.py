@@ -9,6 +9,7 @@ import numpy as np
 from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
+from service.models.lineage import DataOrigin, kept_request
 from service.models.notes import Notes, TrainingSample
 from service.training.automatic import most_rows
 from service.training.evaluation import choose_splits, evaluate, shortfall
@@ -21,6 +22,7 @@ from svm_engine.model import matrix_from_plain, matrix_to_plain
 from svm_engine.threads import single_threaded_blas
 
 _SAMPLE_ROWS = 2000
+_LONGEST_NAME = 255
 # What a fit to four fifths of the rows costs, beside one to all of them.
 _COST_OF_A_SPLIT = 0.7
 _REPORTED = {
@@ -36,7 +38,10 @@ _REPORTED = {
 
 
 @single_threaded_blas()  # its threads spin while they wait, and take the cores from ours
-def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
+def train(
+    plan: Plan, resources: Resources, sha256: str | None = None
+) -> tuple[Artifact, dict[str, Any]]:
+    """`sha256` is that of the file, if the rows came in one."""
     data = plan.data
     splits = choose_splits(plan) if plan.spec.evaluate else []
     share = 1 / (1 + _COST_OF_A_SPLIT * (len(splits) + bool(splits and plan.time)))
@@ -52,7 +57,7 @@ def train(plan: Plan, resources: Resources) -> tuple[Artifact, dict[str, Any]]:
         scaling=pipeline.scaling,
         target_scaling=pipeline.target_scaling,
         index_base=data.index_base if isinstance(data, Dataset) else None,
-        notes=_notes(pipeline, metrics, warnings),
+        notes=_notes(pipeline, metrics, warnings).model_copy(update=_lineage(plan, sha256)),
     )
     if sample := artifact.notes.sample:
         shares = importance(artifact, matrix_from_plain(sample.X), plan.spec.seed)
@@ -123,6 +128,17 @@ def _settings(pipeline: Pipeline) -> dict[str, Any]:
     if spec.class_weight:
         settings["class_weight"] = spec.class_weight
     return settings | {"seed": spec.seed} | ({"kernel": "auto"} if pipeline.plan.is_auto else {})
+
+
+def _lineage(plan: Plan, sha256: str | None) -> dict[str, Any]:
+    spec = plan.spec
+    data = DataOrigin(
+        name=spec.data_name and spec.data_name[:_LONGEST_NAME],
+        sha256=sha256,
+        target=None if isinstance(plan.data, Dataset) else plan.data.target_name,
+        n_rows=plan.n_rows_read,
+    )
+    return {"data": data, "request": kept_request(spec.to_stored()), "tags": spec.tags}
 
 
 def _notes(pipeline: Pipeline, metrics: dict[str, Any] | None, warnings: list[str]) -> Notes:

@@ -79,7 +79,7 @@ def test_versions_aliases_and_deletion(server):
     assert [served(name) for name in ("v", "v@production", "v@2")] == ["v@1", "v@1", "v@2"]
     assert_error(promote(9), 404, "v@9")
     assert_error(server.http.delete("/models/v@1"), 409, "production")
-    assert_error(server.http.delete("/models/v"), 422, "all=true")
+    assert_error(server.http.delete("/models/v"), 422, "`all`")
 
     files = set((server.data_dir / "models").iterdir())
     assert server.http.delete("/models/v@3").status_code == 204

@@ -1,0 +1,34 @@
+"""Which of a model's metrics say most about it."""
+
+from typing import Any
+
+# With a smaller share of positives, accuracy is high even for a model that finds none.
+RARE_SHARE = 0.2
+
+
+def headline_scores(metrics: dict[str, Any] | None) -> dict[str, float]:
+    """The main metric first. It is also the one that two versions are compared by."""
+    metrics = metrics or {}
+    if "r2" in metrics:
+        names = ["r2", "rmse", "mae"]
+    elif "novel_share" in metrics:
+        names = ["average_precision", "auc", "novel_share"]
+    elif len(metrics.get("per_class") or ()) != 2:
+        names = ["accuracy", "balanced_accuracy", "f1_macro"]
+    elif 0 < positive_share(metrics) < RARE_SHARE:
+        names = ["average_precision", "auc", "accuracy"]
+    else:
+        names = ["auc", "accuracy", "average_precision"]
+    return {name: metrics[name] for name in names if isinstance(metrics.get(name), float)}
+
+
+def positive_figures(metrics: dict[str, Any]) -> dict[str, Any] | None:
+    """The entry of `per_class` for the class of interest."""
+    entries = metrics.get("per_class") or ()
+    return next((entry for entry in entries if entry["class"] == metrics.get("positive")), None)
+
+
+def positive_share(metrics: dict[str, Any]) -> float:
+    if (figures := positive_figures(metrics)) is None:
+        return 0.0
+    return float(figures["n_rows"] / max(1, sum(entry["n_rows"] for entry in metrics["per_class"])))
