@@ -90,20 +90,19 @@ class Guard:
         )
 
 
-def granted(request: Request) -> Grant:
+def grant_of(request: Request) -> Grant:
     grant: Grant = request.scope["granted"]
     return grant
 
 
-def has_scope(request: Request, needed: Scope) -> bool:
-    return SCOPES.index(granted(request).scope) >= SCOPES.index(needed)
+def allows(granted: Scope, needed: Scope) -> bool:
+    return SCOPES.index(granted) >= SCOPES.index(needed)
 
 
-def require(request: Request, needed: Scope, what: str = "This") -> None:
-    if not has_scope(request, needed):
+def require(granted: Scope, needed: Scope, what: str = "This") -> None:
+    if not allows(granted, needed):
         raise ForbiddenError(
-            f"{what} needs a key with the scope {needed!r}, and this one has "
-            f"{granted(request).scope!r}.",
+            f"{what} needs a key with the scope {needed!r}, and this one has {granted!r}.",
             {"scope": needed},
             code="insufficient_scope",
         )
@@ -113,6 +112,6 @@ def needs(scope: Scope) -> list[Any]:
     """For a route's `dependencies`. One without takes any key."""
 
     async def check(request: Request) -> None:
-        require(request, scope)
+        require(grant_of(request).scope, scope)
 
     return [Depends(check)]

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from service.access.guard import granted, needs
+from service.access.guard import grant_of, needs
 from service.errors import field_error
 from service.models import metadata
 from service.models.aliases import Aliases, Move, Moved
@@ -112,7 +112,7 @@ async def set_alias(
     models: ModelsDep,
 ) -> Moved:
     """Promote a version. A bare model name means its `production` alias, where set."""
-    aliases, key = Aliases(registry.database), granted(request).key_name
+    aliases, key = Aliases(registry.database), grant_of(request).key_name
     moved = await asyncio.to_thread(
         aliases.promote, name, alias, target.version, key, target.expected
     )
@@ -130,7 +130,7 @@ async def roll_back(
     condition: Condition | None = None,
 ) -> Moved:
     """Undo the alias's last promotion. A second rollback undoes the one before."""
-    aliases, key = Aliases(registry.database), granted(request).key_name
+    aliases, key = Aliases(registry.database), grant_of(request).key_name
     expected = condition.expected if condition else None
     moved = await asyncio.to_thread(aliases.roll_back, name, alias, key, expected)
     models.forget()
@@ -151,7 +151,7 @@ def alias_history(
 async def delete_alias(
     request: Request, name: NameText, alias: AliasText, registry: RegistryDep, models: ModelsDep
 ) -> None:
-    aliases, key = Aliases(registry.database), granted(request).key_name
+    aliases, key = Aliases(registry.database), grant_of(request).key_name
     await asyncio.to_thread(aliases.delete, name, alias, key)
     models.forget()
 

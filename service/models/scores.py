@@ -4,6 +4,21 @@ from typing import Any
 
 # With a smaller share of positives, accuracy is high even for a model that finds none.
 RARE_SHARE = 0.2
+# As sentences call them.
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "f1_macro": "macro F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "log_loss": "log loss",
+    "r2": "R2",
+    "rmse": "RMSE",
+    "mae": "mean absolute error",
+    "novel_share": "novel share",
+    "precision": "precision",
+    "recall": "recall",
+}
 
 
 def headline_scores(metrics: dict[str, Any] | None) -> dict[str, float]:
@@ -13,7 +28,7 @@ def headline_scores(metrics: dict[str, Any] | None) -> dict[str, float]:
         names = ["r2", "rmse", "mae"]
     elif "novel_share" in metrics:
         names = ["average_precision", "auc", "novel_share"]
-    elif len(metrics.get("per_class") or ()) != 2:
+    elif "positive" not in metrics and len(metrics.get("per_class") or ()) != 2:
         names = ["accuracy", "balanced_accuracy", "f1_macro"]
     elif 0 < positive_share(metrics) < RARE_SHARE:
         names = ["average_precision", "auc", "accuracy"]
@@ -24,8 +39,8 @@ def headline_scores(metrics: dict[str, Any] | None) -> dict[str, float]:
 
 def positive_figures(metrics: dict[str, Any]) -> dict[str, Any] | None:
     """The entry of `per_class` for the class of interest."""
-    entries = metrics.get("per_class") or ()
-    return next((entry for entry in entries if entry["class"] == metrics.get("positive")), None)
+    entries = metrics.get("per_class", ()) if "positive" in metrics else ()
+    return next((entry for entry in entries if entry["class"] == metrics["positive"]), None)
 
 
 def positive_share(metrics: dict[str, Any]) -> float:

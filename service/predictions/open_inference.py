@@ -15,7 +15,7 @@ from service.models.artifact import Artifact
 from service.models.cache import LoadedModel
 from service.models.routes import RegistryDep
 from service.predictions import rows
-from service.predictions.predict import is_quick, predict
+from service.predictions.predict import Wanted, is_quick, predict
 from service.predictions.tensors import Input, Tensor, read_tensors, write_tensor
 from service.schema.parsing import ColumnSchema
 from service.schema.vectors import VectorColumn
@@ -146,7 +146,9 @@ def _answer(loaded: LoadedModel, asked: InferenceRequest, tensors: dict[str, Ten
     for name in set(names) - offered.keys():
         raise field_error("outputs", f"this model gives {', '.join(offered)}, not {shown(name)}.")
     X, warnings = _to_rows(artifact, tensors)
-    result = predict(artifact, X, [name for name in names if name != "predictions"])
+    result = predict(
+        artifact, X, Wanted(outputs=tuple(name for name in names if name != "predictions"))
+    )
     count_rows(loaded.version.name, X.shape[0])
 
     entries, binaries = [], []

@@ -1,6 +1,5 @@
 """From rows in the user's units to predictions. Every wire format ends here."""
 
-from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -19,6 +18,7 @@ Output = Literal[
 _QUICK_NANOSECONDS = 1_000_000
 _NANOSECONDS_PER_NUMBER = 30
 _SHOW_TRAINING_ROWS = frozenset({"similar", "explanations"})
+_NEED_SCORES = frozenset({"scores", "distances", "explanations"})
 _RANKED = _SHOW_TRAINING_ROWS | {"reasons"}
 # A dict with a few entries takes about as much memory as this many numbers in an array.
 _NUMBERS_PER_DICT = 40
@@ -77,6 +77,8 @@ class Wanted(BaseModel):
 
 
 ONLY_PREDICTIONS = Wanted()
+# The entries of a result that are the same for any rows.
+PER_MODEL = ("classes", "reasons_unit")
 
 
 def is_quick(artifact: Artifact, n_rows: int) -> bool:
@@ -87,47 +89,72 @@ def is_quick(artifact: Artifact, n_rows: int) -> bool:
 
 
 def predict(
-    artifact: Artifact,
-    X: Matrix,
-    wanted: Wanted | Collection[Output] = ONLY_PREDICTIONS,
-    top: int = DEFAULT_TOP,
+    artifact: Artifact, X: Matrix, wanted: Wanted = ONLY_PREDICTIONS, first_row: int = 0
 ) -> dict[str, Any]:
-    """`predictions` and each output, as lists or arrays with an entry for each row."""
-    outputs, top = (wanted.outputs, wanted.top) if isinstance(wanted, Wanted) else (wanted, top)
-    model = artifact.model
+    """`predictions` and each output, as lists or arrays with an entry for each row.
+
+    X is encoded but not scaled. Errors number its rows from `first_row`.
+    """
+    model, outputs = artifact.model, wanted.outputs
     if "probabilities" in outputs and model.sigmoids is None:
         raise field_error(
-            "outputs", "probabilities need a classifier trained with probability=true."
+            "outputs", "this model has no probabilities. A classifier gets them by `probability`."
         )
     with np.errstate(over="ignore", invalid="ignore"):
-        X = artifact.scaling.apply(X)
+        scaled = artifact.scaling.apply(X)
         if artifact.classes and not outputs and model.is_bounded:
-            return {"predictions": artifact.labels_of(model.classify(X))}
-        scores = model.scores(X)
-    if not np.isfinite(scores).all():
-        row = int(np.argmin(np.isfinite(scores).all(axis=1)))
-        raise InvalidError(f"Row {row} has values so large that its score overflows.", {"row": row})
+            return {"predictions": artifact.labels_of(model.classify(scaled))}
+        answers, probabilities, scores = _score(artifact, scaled, wanted, first_row)
 
-    result = {"predictions": _predictions(artifact, scores)}
+    result = {"predictions": _predictions(artifact, answers)}
     if outputs and artifact.classes:
         result["classes"] = artifact.classes
     if "scores" in outputs:
         result["scores"] = flat_if_single(scores)
     if "probabilities" in outputs:
-        result["probabilities"] = model.probabilities_of(scores)
+        result["probabilities"] = probabilities
     if "distances" in outputs:
         try:
             result["distances"] = flat_if_single(model.distances_of(scores))
         except ValueError as error:
             raise field_error("outputs", str(error)) from error
     if "explanations" in outputs:
-        result["explanations"] = explain(artifact, X, scores, top)
+        result["explanations"] = explain(artifact, scaled, scores, wanted.top)
     return result
 
 
-def _predictions(artifact: Artifact, scores: FloatArray) -> Any:
+def _score(
+    artifact: Artifact, scaled: Matrix, wanted: Wanted, first_row: int
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Each row's class or only score, then its probabilities and its scores if they are wanted.
+
+    Many classes have a score for each pair, so scores are dropped as soon as they are used.
+    """
+    model = artifact.model
+    n_probabilities = len(artifact.classes or ()) * ("probabilities" in wanted.outputs)
+    keeps_scores = not _NEED_SCORES.isdisjoint(wanted.outputs)
+
+    def finish(scores: FloatArray) -> FloatArray:
+        is_finite = np.asarray(np.isfinite(scores).all(axis=1))
+        scores = np.where(is_finite[:, None], scores, 0.0)
+        parts = [np.where(is_finite, model.classes_of(scores), np.nan)]
+        parts += [model.probabilities_of(scores)] if n_probabilities else []
+        return np.column_stack([*parts, scores] if keeps_scores else parts)
+
     if artifact.classes:
-        return artifact.labels_of(artifact.model.classes_of(scores))
+        table = np.asarray(model.map_scores(scaled, finish), np.float64)
+        scores = np.ascontiguousarray(table[:, 1 + n_probabilities :])
+    else:
+        table = scores = model.scores(scaled)
+    if not (is_finite := np.isfinite(table[:, 0])).all():
+        row = first_row + int(is_finite.argmin())
+        raise InvalidError(f"Row {row} has values so large that its score overflows.", {"row": row})
+    return table[:, 0], np.ascontiguousarray(table[:, 1 : 1 + n_probabilities]), scores
+
+
+def _predictions(artifact: Artifact, answers: FloatArray) -> Any:
+    if artifact.classes:
+        return artifact.labels_of(answers.astype(np.int64))
     if artifact.target_scaling:
-        return artifact.target_scaling.undo(scores[:, 0])
-    return inlier_signs(scores)
+        return artifact.target_scaling.undo(answers)
+    return inlier_signs(answers[:, None])

@@ -2,20 +2,20 @@
 
 import asyncio
 import json
-from typing import IO, Annotated, Any
+from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, BeforeValidator, Field, SkipValidation
+from pydantic import BaseModel, Field, SkipValidation
 
-from service.access.guard import require
+from service.access.guard import grant_of, require
 from service.errors import field_error
 from service.formats.options import ReadOptions
 from service.json_bytes import json_bytes
 from service.models.cache import LoadedModel
 from service.predictions import rows
 from service.predictions.csv_output import to_csv
-from service.predictions.explanations import DEFAULT_TOP, Explanation
-from service.predictions.predict import Output, is_quick, predict
+from service.predictions.explanations import Explanation
+from service.predictions.predict import Wanted, is_quick, predict
 from service.web import bodies
 from service.web.counting import count_rows
 from service.web.openapi import request_body
@@ -23,16 +23,10 @@ from service.web.openapi import request_body
 router = APIRouter(tags=["predictions"])
 
 
-def _split_names(outputs: Any) -> Any:
-    return [name.strip() for name in outputs.split(",")] if isinstance(outputs, str) else outputs
-
-
-class PredictionRequest(ReadOptions):
+class PredictionRequest(ReadOptions, Wanted):
     model: str = Field(description="name, name@3 or name@alias")
     X: SkipValidation[list[list[Any]] | None] = None
     records: SkipValidation[list[dict[str, Any]] | None] = None
-    outputs: Annotated[tuple[Output, ...], BeforeValidator(_split_names)] = ()
-    top: int = Field(DEFAULT_TOP, ge=0, le=1000, description="Training rows in an explanation.")
 
 
 class Predictions(BaseModel):
@@ -62,11 +56,9 @@ async def post_predict(request: Request) -> Response:
         if (file is None) + (asked.X is None) + (asked.records is None) != 2:
             raise field_error("X", "send the rows in one way: as X, as records, or as a file.")
         if explains := "explanations" in asked.outputs:
-            require(request, "train", "An explanation shows training rows, so it")
+            require(grant_of(request).scope, "train", "An explanation shows training rows, so it")
             if _wants_csv(request):
                 raise field_error("outputs", "explanations do not fit in CSV; ask for JSON.")
-        elif "top" in fields:
-            raise field_error("top", "it applies only to explanations.")
         loaded = await request.app.state.models.get(asked.model)
         given = asked.X or asked.records
         if isinstance(given, list) and not explains and is_quick(loaded.artifact, len(given)):
@@ -91,7 +83,7 @@ def _answer(
         X, warnings = rows.from_lists(artifact, asked.X, asked)
     else:
         X, warnings = rows.from_objects(artifact, asked.records, asked)
-    result = {"model": reference} | predict(artifact, X, asked.outputs, asked.top)
+    result = {"model": reference} | predict(artifact, X, asked)
     count_rows(loaded.version.name, X.shape[0])
     if warnings:
         result["warnings"] = warnings

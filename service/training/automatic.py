@@ -12,7 +12,6 @@ from service.features.scaling import Scaling
 from service.models.notes import Tuning
 from service.training import metrics
 from service.training.folds import deal_folds
-from service.training.memory import count_cells
 from service.training.metrics import Answers
 from service.training.plan import Plan
 from service.training.resources import Resources
@@ -40,7 +39,7 @@ class Choice:
 def most_rows(plan: Plan, seconds: float = math.inf) -> int:
     """`max_rows`, or fewer if a fit could not be sure to end in that time."""
     most = plan.spec.max_rows or _USUAL_MOST_ROWS
-    cells_per_row = count_cells(plan.spec, plan.data) / plan.n_rows
+    cells_per_row = plan.n_cells / plan.n_rows
     per_pair = _SECONDS_PER_PAIR + _SECONDS_PER_PAIR_AND_CELL * cells_per_row
     # By halves, so that a moment more or less in the queue does not change the model.
     while most**2 * per_pair > seconds and most > _FEWEST_ROWS:

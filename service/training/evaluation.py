@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from service.training import metrics
-from service.training.folds import Split, deal_folds
+from service.models.notes import MOST_ERRORS, HeldOutErrors
+from service.training.folds import deal_folds
+from service.training.judging import Judged, answers_of, trivial_guess
 from service.training.metrics import Answers
 from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
-from service.training.ranking import Ranking
 from service.training.resources import Resources
-from svm_engine.arrays import FloatArray, IndexArray, Matrix
+from svm_engine.arrays import IndexArray
+from svm_engine.auto.held_out import Split
 from svm_engine.auto.search import first_folds
-from svm_engine.model import inlier_signs
 
 # Up to this many rows, every row is held out once. Beyond, a fifth of them is judge enough.
 _MOST_ROWS_FOR_FOLDS, _MOST_ROWS_FOR_TUNED_FOLDS = 5000, 2000
@@ -23,7 +23,6 @@ _MOST_ROWS_FOR_FOLDS, _MOST_ROWS_FOR_TUNED_FOLDS = 5000, 2000
 _ROWS_JUDGING_A_CHOSEN_MODEL = 1500
 # Errors of neighbouring times go together, so they are resampled in this many stretches.
 _STRETCHES = 12
-_STANDARD_ERRORS_THAT_COUNT = 2
 
 
 def choose_splits(plan: Plan, *, at_random: bool = False) -> list[Split]:
@@ -38,7 +37,8 @@ def choose_splits(plan: Plan, *, at_random: bool = False) -> list[Split]:
 
 def evaluate(
     plan: Plan, splits: list[Split], resources: Resources, *, with_rivals: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], HeldOutErrors | None]:
+    """The metrics, and for a regression the errors."""
     parts: dict[str, list[Answers]] = defaultdict(list)
     for index, (train, test) in enumerate(splits):
         pipeline = fit_pipeline(
@@ -48,31 +48,34 @@ def evaluate(
             parts[name].append(answers)
     rows = np.concatenate([test for _, test in splits])
     joined = {name: Answers.join(own) for name, own in parts.items() if len(own) == len(splits)}
-    ours, weights, targets = joined.pop("ours"), plan.row_weights(rows), plan.targets
-    about = {"method": _method(plan, len(splits)), "n_held_out": len(rows)}
-    about |= {field: key.name for field, key in (("group", plan.group), ("time", plan.time)) if key}
-    if targets.values is None:
-        return about | _about_novelty(plan, rows, ours, weights)
-
-    y, positive = targets.values[rows], targets.positive
-    scored = {
-        name: metrics.measure(y, answers, weights, positive) for name, answers in joined.items()
-    }
-    trivial = metrics.measure(y, _trivial_guess(plan, splits[0][0], len(rows)), weights, positive)
-    result = metrics.measure(y, ours, weights, positive) | {"baseline": trivial} | about
-    errors = metrics.standard_errors(y, ours, weights, positive, _clusters(plan, rows))
+    targets, weights, train = plan.targets.take(rows), plan.row_weights(rows), splits[0][0]
+    ours, guess = Judged(targets, joined.pop("ours"), weights), None
+    if targets.values is not None:
+        guess = trivial_guess(plan.targets.take(train), plan.row_weights(train), len(rows))
+    result = ours.report(_clusters(plan, rows), guess)
     # Nadeau and Bengio's correction, since other training rows would give another model too.
-    factor = math.sqrt(1 + len(rows) / len(splits[0][0]))
-    result["standard_error"] = {name: factor * error for name, error in errors.items()}
-    if targets.classes:
-        result |= metrics.by_class(targets.classes, y, ours.predictions, weights)
-    if targets.classes and positive is not None and ours.merits is not None:
-        ranking = Ranking.of(y == positive, ours.merits[:, positive], weights)
-        result |= {
-            "positive": targets.classes[positive],
-            "precision_recall": ranking and ranking.curve(),
+    factor = math.sqrt(1 + len(rows) / len(train))
+    result["standard_error"] = {name: factor * e for name, e in result["standard_error"].items()}
+    result |= {"method": _method(plan, len(splits)), "n_held_out": len(rows)}
+    result |= {
+        field: key.name for field, key in (("group", plan.group), ("time", plan.time)) if key
+    }
+    if with_rivals:
+        result["comparison"] = {
+            name: Judged(targets, answers, weights).measure() for name, answers in joined.items()
         }
-    return result | ({"comparison": scored} if with_rivals else {})
+    return result, _errors(ours, plan.spec.seed)
+
+
+def _errors(judged: Judged, seed: int) -> HeldOutErrors | None:
+    if judged.targets.task != "regression":
+        return None
+    some = judged.take(np.random.default_rng(seed).permutation(len(judged.weights))[:MOST_ERRORS])
+    assert some.targets.values is not None
+    errors = some.targets.values - some.answers.predictions
+    if not np.isfinite(errors).all():
+        return None
+    return HeldOutErrors(predictions=some.answers.predictions.tolist(), errors=errors.tolist())
 
 
 def _method(plan: Plan, n_splits: int) -> str:
@@ -90,76 +93,13 @@ def _clusters(plan: Plan, rows: IndexArray) -> IndexArray:
     return np.argsort(np.argsort(plan.time.values[rows], kind="stable")) * _STRETCHES // len(rows)
 
 
-def _trivial_guess(plan: Plan, train: IndexArray, n_rows: int) -> Answers:
-    assert plan.targets.values is not None
-    y, weights = plan.targets.values[train], plan.row_weights(train)
-    if not (classes := plan.targets.classes):
-        return Answers(np.full(n_rows, np.average(y, weights=weights)))
-    shares = np.bincount(y, weights, len(classes)) / weights.sum()
-    return Answers(np.full(n_rows, shares.argmax()), np.tile(shares, (n_rows, 1)), True)
-
-
 def _answers(pipeline: Pipeline, test: IndexArray, *, with_rivals: bool) -> dict[str, Answers]:
     """Ours and any rivals', in the target's own units."""
-    result = {"ours": _our_answers(pipeline, pipeline.features(test))}
-    if with_rivals:
-        from service.training.rivals import answers_of_rivals  # slow to import, and seldom used
+    ours = answers_of(pipeline.model, pipeline.features(test), pipeline.target_scaling)
+    if classes := pipeline.plan.targets.classes:
+        ours = ours.among(pipeline.estimator.classes_, len(classes))  # a fold may lack a class
+    if not with_rivals:
+        return {"ours": ours}
+    from service.training.rivals import answers_of_rivals  # slow to import, and seldom used
 
-        result |= answers_of_rivals(pipeline, test)
-    return result
-
-
-def _our_answers(pipeline: Pipeline, X: Matrix) -> Answers:
-    model, estimator, classes = pipeline.model, pipeline.estimator, pipeline.plan.targets.classes
-    if pipeline.target_scaling:
-        return Answers(pipeline.target_scaling.undo(model.scores(X)[:, 0]))
-    if not classes:
-        return Answers(inlier_signs(scores := model.scores(X)), -scores)
-    # A fold may lack a class, which then has the least merit.
-    known, has_probabilities = estimator.classes_, model.sigmoids is not None
-    own = (
-        model.map_scores(X, model.probabilities_of)
-        if has_probabilities
-        else estimator.decision_function(X)
-    )
-    own = np.column_stack([-own, own]) if own.ndim == 1 else own
-    merits = np.full((len(own), len(classes)), 0.0 if has_probabilities else own.min() - 1)
-    merits[:, known] = own
-    return Answers(known[model.classify(X)], merits, has_probabilities)
-
-
-def _about_novelty(
-    plan: Plan, rows: IndexArray, ours: Answers, weights: FloatArray
-) -> dict[str, Any]:
-    is_novel = ours.predictions < 0
-    result: dict[str, Any] = {"novel_share": float(np.average(is_novel, weights=weights))}
-    if (known := plan.targets.is_novel) is None or ours.merits is None:
-        return result
-    truth, weights = known[rows] == 1, weights * (known[rows] >= 0)
-    if (ranking := Ranking.of(truth, ours.merits[:, 0], weights)) is None:
-        return result
-    hits = float(weights[truth & is_novel].sum())
-    return result | {
-        "auc": ranking.auc,
-        "average_precision": ranking.average_precision,
-        "precision": hits / (float(weights[is_novel].sum()) or 1),
-        "recall": hits / float(weights[truth].sum()),
-        "precision_recall": ranking.curve(),
-    }
-
-
-def shortfall(found: dict[str, Any], *, has_threshold: bool) -> str | None:
-    """A warning, unless the model beats the trivial guess by more than chance."""
-    if "baseline" not in found:
-        return None
-    errors, trivial = found["standard_error"], found["baseline"]
-    name = next(name for name in ("r2", "auc", "accuracy") if name in errors)
-    if found[name] - _STANDARD_ERRORS_THAT_COUNT * errors[name] > max(0, trivial[name]):
-        # It ranks well. A threshold gives up accuracy on purpose, but without one that counts too.
-        name = "accuracy"
-        if name not in found or has_threshold or found[name] > trivial[name]:
-            return None
-    return (
-        f"This model does not clearly beat a trivial guess: on held-out rows its {name} is "
-        f"{found[name]:.3g}, and the guess gets {trivial[name]:.3g}. Do not rely on it."
-    )
+    return {"ours": ours} | answers_of_rivals(pipeline, test)

@@ -4,11 +4,10 @@ import numpy as np
 
 from service.training.plan import Plan
 from svm_engine.arrays import IndexArray, RealArray
+from svm_engine.auto.held_out import Split
 
 N_FOLDS = 5
 FEWEST_ROWS = 10
-
-Split = tuple[IndexArray, IndexArray]
 
 
 def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list[Split]:
@@ -69,3 +68,8 @@ def _by_time(order: IndexArray, times: RealArray, groups: IndexArray | None) -> 
         for cut, end in ends
     ]
     return [(train, test) for train, test in folds if len(train) and len(test)]
+
+
+def rows_per_group(groups: RealArray) -> float:
+    """The size of a row's group, on average over the rows."""
+    return float(np.square(np.bincount(groups)).sum() / len(groups))

@@ -9,7 +9,6 @@ from service.training.ranking import Ranking
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 
 ERRORS = ("rmse", "mae", "log_loss")  # the metrics that are better when lower
-_RESAMPLES = 50
 _LEAST_PROBABILITY = 1e-15
 
 
@@ -28,24 +27,25 @@ class Answers:
             all(part.are_probabilities for part in parts),
         )
 
+    def take(self, rows: IndexArray) -> "Answers":
+        merits = None if self.merits is None else self.merits[rows]
+        return Answers(self.predictions[rows], merits, self.are_probabilities)
+
+    def among(self, known: IndexArray, n_classes: int) -> "Answers":
+        """For a model that knows only some of the classes. The others have the least merit."""
+        assert self.merits is not None
+        least = 0.0 if self.are_probabilities else self.merits.min() - 1
+        merits = np.full((len(self.merits), n_classes), least)
+        merits[:, known] = self.merits
+        return Answers(known[self.predictions], merits, self.are_probabilities)
+
 
 def measure(
     truth: RealArray, answers: Answers, weights: FloatArray, positive: int | None
 ) -> dict[str, Any]:
     """`positive` is the class of interest, if there are two."""
-    result: dict[str, Any] = _headlines(truth, answers, weights, positive)
-    if answers.merits is None:
-        return result | {
-            "mae": float(np.average(np.abs(truth - answers.predictions), weights=weights))
-        }
-    n_classes = answers.merits.shape[1]
-    _, recall, f1 = _per_class(truth, answers.predictions, weights, n_classes)
-    occurs = np.bincount(truth, weights, n_classes) > 0
-    result |= {
-        "balanced_accuracy": float(recall[occurs].mean()),
-        "f1_macro": float(f1[occurs].mean()),
-    }
-    if positive is None:
+    result = quick_figures(truth, answers, weights, positive)
+    if answers.merits is not None and positive is None:
         rankings = (
             Ranking.of(truth == label, merit, weights)
             for label, merit in enumerate(answers.merits.T)
@@ -53,50 +53,37 @@ def measure(
         figures = [(ranking.auc, ranking.average_precision) for ranking in rankings if ranking]
         means = np.mean(figures, axis=0).tolist() if figures else [None, None]
         result |= {"auc": means[0], "average_precision": means[1]}
-    chances = np.maximum(answers.merits[np.arange(len(truth)), truth], _LEAST_PROBABILITY)
-    loss = (
-        float(np.average(-np.log(chances), weights=weights)) if answers.are_probabilities else None
-    )
-    return result | {"log_loss": loss}
+    return result
 
 
-def _headlines(
+def quick_figures(
     truth: RealArray, answers: Answers, weights: FloatArray, positive: int | None
 ) -> dict[str, float | None]:
-    """Those that are cheap enough to resample."""
+    """All but those that rank the rows again for each of many classes."""
+
+    def mean(values: Any) -> float:
+        return float(np.average(values, weights=weights))
+
     if answers.merits is None:
-        error = float(np.average(np.square(truth - answers.predictions), weights=weights))
-        variance = float(
-            np.average(np.square(truth - np.average(truth, weights=weights)), weights=weights)
-        )
-        return {"r2": 1 - error / variance if variance > 0 else 0.0, "rmse": error**0.5}
-    result: dict[str, float | None] = {
-        "accuracy": float(np.average(truth == answers.predictions, weights=weights))
+        errors = truth - answers.predictions
+        squared, variance = mean(np.square(errors)), mean(np.square(truth - mean(truth)))
+        r2 = 1 - squared / variance if np.ptp(truth) > 0 and variance > 0 else 0.0
+        return {"r2": r2, "rmse": squared**0.5, "mae": mean(np.abs(errors))}
+    n_classes = answers.merits.shape[1]
+    _, recall, f1 = _per_class(truth, answers.predictions, weights, n_classes)
+    occurs = np.bincount(truth, weights, n_classes) > 0
+    chances = np.maximum(answers.merits[np.arange(len(truth)), truth], _LEAST_PROBABILITY)
+    result = {
+        "accuracy": mean(truth == answers.predictions),
+        "balanced_accuracy": float(recall[occurs].mean()),
+        "f1_macro": float(f1[occurs].mean()),
+        "log_loss": mean(-np.log(chances)) if answers.are_probabilities else None,
     }
     if positive is not None:
         ranking = Ranking.of(truth == positive, answers.merits[:, positive], weights)
         result["auc"] = ranking.auc if ranking else None
         result["average_precision"] = ranking.average_precision if ranking else None
     return result
-
-
-def standard_errors(
-    truth: RealArray,
-    answers: Answers,
-    weights: FloatArray,
-    positive: int | None,
-    clusters: IndexArray,
-) -> dict[str, float]:
-    """By the Bayesian bootstrap, in which the rows of a cluster gain and lose weight together."""
-    random, n_clusters = np.random.default_rng(0), clusters.max() + 1
-    draws = [
-        _headlines(
-            truth, answers, weights * random.standard_exponential(n_clusters)[clusters], positive
-        )
-        for _ in range(_RESAMPLES)
-    ]
-    known = [name for name, value in draws[0].items() if value is not None]
-    return {name: float(np.std([draw[name] or 0.0 for draw in draws], ddof=1)) for name in known}
 
 
 def _per_class(

@@ -48,6 +48,7 @@ class Plan:
     spec: TrainingSpec
     data: Dataset | LabelledTable
     n_rows_read: int
+    n_cells: int  # about how many numbers the encoded rows store
     row_numbers: IndexArray  # of the rows that are used, among those read
     targets: Targets
     weights: FloatArray | None
@@ -87,7 +88,8 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     weights = None if weights is None else weights[rows]
     targets = _targets(spec, data, len(rows), weights)
     estimator, is_auto = _choose_estimator(spec, targets), _is_auto(spec, data, targets)
-    check_memory(len(rows), count_cells(spec, data), targets)
+    n_cells = count_cells(spec, data)
+    check_memory(len(rows), n_cells, targets)
     parameters = _parameters(spec, estimator, targets, len(rows))
     # Accuracy cannot choose a model for rare positives, since finding none scores well by it.
     is_chosen = is_auto or (isinstance(data, LabelledTable) and spec.tune and not spec.metric)
@@ -102,6 +104,7 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
         spec,
         data,
         n_read,
+        n_cells,
         rows,
         targets,
         weights,

@@ -52,8 +52,18 @@ class Ranking:
         return float(np.diff(self.recall, prepend=0) @ self.precision)
 
     def curve(self) -> dict[str, list[float]]:
-        places = np.unique(np.searchsorted(self.recall, np.linspace(1e-9, 1, _POINTS_ON_A_CURVE)))
-        lines = {"threshold": self.thresholds, "precision": self.precision, "recall": self.recall}
+        """At even steps of recall, of the share of rows flagged, and of the threshold."""
+        flagged = (self.hits + self.false_alarms) / (self.hits[-1] + self.false_alarms[-1])
+        steps, fall = np.linspace(1e-9, 1, _POINTS_ON_A_CURVE), self.thresholds[0] - self.thresholds
+        places = np.unique(
+            [np.searchsorted(line, steps * line[-1]) for line in (self.recall, flagged, fall)]
+        )
+        lines = {
+            "threshold": self.thresholds,
+            "precision": self.precision,
+            "recall": self.recall,
+            "flagged": flagged,
+        }
         return {name: line[places].tolist() for name, line in lines.items()}
 
     def threshold(self, goal: dict[Any, float] | None) -> float:

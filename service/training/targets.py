@@ -24,12 +24,19 @@ class Targets:
     positive: Any = None  # of two classes, the index of that of interest
     is_novel: IndexArray | None = None  # for judging novelty: 1, 0, or -1 without a label
 
+    def take(self, rows: IndexArray) -> "Targets":
+        values = None if self.values is None else self.values[rows]
+        is_novel = None if self.is_novel is None else self.is_novel[rows]
+        return replace(self, values=values, is_novel=is_novel)
+
 
 def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
     if task == "novelty":
         return Targets("novelty", None)
     if not isinstance(y, list):
-        raise field_error("y", "give a list with one target for each row, or set task to novelty.")
+        raise field_error(
+            "y", "give a list with one target for each row, or set `task` to novelty."
+        )
     if len(y) != n_rows:
         raise field_error("y", f"it has {len(y)} targets, but X has {n_rows} rows.")
     is_numeric = _check_kinds(y) == "a number"
@@ -52,7 +59,7 @@ def encode_targets(y: Any, n_rows: int, task: str) -> Targets:
     if len(distinct) > (most := limits().max_classes):
         raise InvalidError(
             f"The target has {len(distinct):,} distinct values, and the limit is "
-            f"{most:,} classes. If it is a quantity, use task 'regression'.",
+            f"{most:,} classes. If it is a quantity, set `task` to regression.",
             {"field": "y"},
             code="too_many_classes",
         )

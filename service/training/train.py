@@ -11,13 +11,15 @@ from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.lineage import DataOrigin, kept_request
 from service.models.notes import Notes, TrainingSample
+from service.models.verdict import shortfall, verdict_on
 from service.training.automatic import most_rows
-from service.training.evaluation import choose_splits, evaluate, shortfall
-from service.training.folds import Split
+from service.training.evaluation import choose_splits, evaluate
+from service.training.folds import rows_per_group
 from service.training.importance import importance
 from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
 from service.training.resources import Resources
+from svm_engine.auto.held_out import Split
 from svm_engine.model import matrix_from_plain, matrix_to_plain
 from svm_engine.threads import single_threaded_blas
 
@@ -46,8 +48,8 @@ def train(
     splits = choose_splits(plan) if plan.spec.evaluate else []
     share = 1 / (1 + _COST_OF_A_SPLIT * (len(splits) + bool(splits and plan.time)))
     pipeline = fit_pipeline(plan, np.arange(plan.n_rows), resources.part(0, share))
-    metrics, warnings = _judge(pipeline, splits, resources.part(share, 1))
-    warnings += _about_choosing(pipeline)
+    results = _judge(pipeline, splits, resources.part(share, 1))
+    results["warnings"] += _about_choosing(pipeline)
 
     artifact = Artifact(
         task=plan.targets.task,
@@ -57,52 +59,56 @@ def train(
         scaling=pipeline.scaling,
         target_scaling=pipeline.target_scaling,
         index_base=data.index_base if isinstance(data, Dataset) else None,
-        notes=_notes(pipeline, metrics, warnings).model_copy(update=_lineage(plan, sha256)),
+        notes=_notes(pipeline, results | _lineage(plan, sha256)),
     )
     if sample := artifact.notes.sample:
         shares = importance(artifact, matrix_from_plain(sample.X), plan.spec.seed)
         artifact = replace(artifact, notes=artifact.notes.model_copy(update={"importance": shares}))
-    return artifact, artifact.notes.model_dump(include=_REPORTED) | {
+    return artifact, _report(plan, artifact)
+
+
+def _report(plan: Plan, artifact: Artifact) -> dict[str, Any]:
+    # Warnings about the file quote its cells, so the model does not keep them.
+    about_file = [] if isinstance(plan.data, Dataset) else plan.data.warnings
+    return artifact.notes.model_dump(include=_REPORTED) | {
         "task": artifact.task,
         "positive": artifact.positive_class,
         "n_support": len(artifact.model.support),
         "n_rows_dropped": plan.n_rows_read - plan.n_rows,
-        # Those about the file quote its cells, so the model does not keep them.
-        "warnings": warnings + ([] if isinstance(data, Dataset) else data.warnings),
+        "warnings": artifact.notes.warnings + about_file,
+        "verdict": verdict_on(artifact, about_file).model_dump(),
     }
 
 
-def _judge(
-    pipeline: Pipeline, splits: list[Split], resources: Resources
-) -> tuple[dict[str, Any] | None, list[str]]:
-    """The metrics, and warnings."""
+def _judge(pipeline: Pipeline, splits: list[Split], resources: Resources) -> dict[str, Any]:
+    """The notes that come from held-out rows."""
     plan = pipeline.plan
     if not splits:
         rows = "rows of each class" if plan.targets.classes else "rows"
-        return None, [
-            f"There are no metrics, because there are too few {rows} to hold some out."
-        ] * plan.spec.evaluate
+        problem = f"There are no metrics, because there are too few {rows} to hold some out."
+        return {"warnings": [problem] * plan.spec.evaluate}
     try:
-        metrics = evaluate(
+        metrics, errors = evaluate(
             plan, splits, resources.part(0, 0.5 if plan.time else 1), with_rivals=plan.spec.compare
         )
         if plan.time:
-            shuffled = evaluate(
+            shuffled, _ = evaluate(
                 plan, choose_splits(plan, at_random=True), resources.part(0.5, 1), with_rivals=False
             )
             metrics["random_folds"] = {k: v for k, v in shuffled.items() if isinstance(v, float)}
     except InvalidError as error:
-        return None, [f"There are no metrics, because a fit to part of the rows failed: {error}"]
+        problem = f"There are no metrics, because a fit to part of the rows failed: {error}"
+        return {"warnings": [problem]}
     warning = shortfall(
         metrics, has_threshold=pipeline.threshold is not None or bool(plan.spec.class_weight)
     )
-    return metrics, [warning] if warning else []
+    return {"metrics": metrics, "held_out": errors, "warnings": [warning] if warning else []}
 
 
 def _about_choosing(pipeline: Pipeline) -> list[str]:
     plan, tuning, warnings = pipeline.plan, pipeline.tuning, []
     if tuning and not tuning.complete:
-        warnings.append("The search stopped early, to keep within time_limit.")
+        warnings.append("The search stopped early, to keep within `time_limit`.")
     elif tuning and not tuning.best and plan.spec.tune:
         warnings.append("There are too few rows to tune on, or no candidate could be fitted.")
     n_usable = np.count_nonzero(plan.row_weights(np.arange(plan.n_rows)))
@@ -141,14 +147,21 @@ def _lineage(plan: Plan, sha256: str | None) -> dict[str, Any]:
     return {"data": data, "request": kept_request(spec.to_stored()), "tags": spec.tags}
 
 
-def _notes(pipeline: Pipeline, metrics: dict[str, Any] | None, warnings: list[str]) -> Notes:
+def _sample(pipeline: Pipeline) -> TrainingSample | None:
+    """From all the rows, since those of a capped fit have too many of the rare classes."""
+    plan, y = pipeline.plan, pipeline.plan.targets.values
+    if plan.spec.kernel.type == "precomputed":
+        return None
+    usable = np.flatnonzero(plan.row_weights(np.arange(plan.n_rows)))
+    rows = np.sort(np.random.default_rng(plan.spec.seed).permutation(usable)[:_SAMPLE_ROWS])
+    X = matrix_to_plain(pipeline.encoded(rows))
+    return TrainingSample(rows=plan.row_numbers[rows], X=X, y=None if y is None else y[rows])
+
+
+def _notes(pipeline: Pipeline, others: dict[str, Any]) -> Notes:
     plan, estimator = pipeline.plan, pipeline.estimator
     spec, targets, support = plan.spec, plan.targets, pipeline.rows[pipeline.model.support]
-    y, sample = targets.values, None
-    if spec.kernel.type != "precomputed":
-        rows = np.sort(np.random.default_rng(spec.seed).permutation(pipeline.rows)[:_SAMPLE_ROWS])
-        X = matrix_to_plain(pipeline.encoded(rows))
-        sample = TrainingSample(rows=plan.row_numbers[rows], X=X, y=None if y is None else y[rows])
+    y = targets.values
     is_svm = spec.algorithm == "svm"
     return Notes(
         algorithm=spec.algorithm,
@@ -162,9 +175,9 @@ def _notes(pipeline: Pipeline, metrics: dict[str, Any] | None, warnings: list[st
         convergence=pipeline.convergence,
         support_rows=plan.row_numbers[support],
         support_targets=None if y is None else y[support],
-        sample=sample,
-        metrics=metrics,
-        warnings=warnings,
+        sample=_sample(pipeline),
+        rows_per_group=rows_per_group(plan.group.values) if plan.group else 1.0,
         positive=targets.positive,
         threshold=pipeline.threshold,
+        **others,
     )

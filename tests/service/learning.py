@@ -11,7 +11,7 @@ from service.formats.options import ReadOptions
 from service.jobs.upload import plan_upload
 from service.models.artifact import Artifact
 from service.predictions import rows
-from service.predictions.predict import predict
+from service.predictions.predict import Wanted, predict
 from service.training.resources import Resources
 from service.training.spec import TrainingSpec
 from service.training.train import train
@@ -78,8 +78,9 @@ class Learnt:
     def predict(self, given):
         return list(predict(self.artifact, self.read(given)[0])["predictions"])
 
-    def output(self, name, given):
-        return np.asarray(predict(self.artifact, self.read(given)[0], [name])[name])
+    def output(self, name, given, **options):
+        found = predict(self.artifact, self.read(given)[0], Wanted(outputs=[name], **options))
+        return np.asarray(found[name]) if name != "reasons" else found[name]
 
 
 class ByDefault(Learnt):
