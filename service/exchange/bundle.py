@@ -11,26 +11,34 @@ import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    Discriminator,
     Field,
     StrictBool,
     StrictFloat,
     StrictInt,
     StrictStr,
+    Tag,
     ValidationError,
     model_validator,
 )
 
 from service.exchange.refusal import cannot_import
 from service.features.encoder import Feature, feature_class
+from service.features.steps import Operation
 from service.formats.dataset import check_width
 from service.json_bytes import json_bytes
-from service.models.artifact import Artifact, Task
+from service.models.artifact import Artifact, Source, Task
 from service.models.notes import Notes, TrainingSample
+from service.models.scikit_learn import Calibration
 from service.models.upgrades import FORMAT_VERSION, upgraded
+from service.schema.exact import ExactSchema
 from service.schema.schema import Schema
 from service.settings import limits
 from service.storage.packing import pack, unpack
 from svm_engine.multiclass import REST, class_pairs
+
+# Each step copies the row.
+MOST_STEPS = 200
 
 
 def export_bundle(artifact: Artifact) -> bytes:
@@ -44,7 +52,7 @@ def import_bundle(archive: zipfile.ZipFile) -> Artifact:
         if isinstance(version := plain["format_version"], int) and version > FORMAT_VERSION:
             raise cannot_import("a newer svm-service wrote the bundle; upgrade this one")
         return Artifact.from_plain(
-            _Bundle.model_validate(upgraded(plain)).model_dump(by_alias=True)
+            _Bundle.model_validate(upgraded(plain)).model_dump(by_alias=True, exclude_unset=True)
         )
     except ValidationError as error:
         fault = error.errors()[0]
@@ -124,6 +132,8 @@ class _Model(_Part):
     pairs: _Integers | None
     sigmoids: _Floats | None
     preferences: _Floats | None = None
+    break_ties: StrictBool = False
+    calibration: Calibration | None = None
 
     @model_validator(mode="after")
     def _shapes_agree(self) -> Self:
@@ -137,22 +147,27 @@ class _Model(_Part):
         width = 0 if is_precomputed else self.n_features
         _require(self.support_vectors.shape == (n, width), "support_vectors")
         _require(self.intercepts.shape == self.squared_norms.shape == (n_functions,), "intercepts")
-        if self.sigmoids is not None:
-            _require(self.pairs is not None and self.sigmoids.shape == (n_functions, 2), "sigmoids")
         _require(n_functions == (1 if self.pairs is None else len(self.pairs)), "pairs")
         return self
 
 
+def _kind_of_schema(schema: Any) -> str:
+    return "exact" if "is_exact" in getattr(schema, "__dict__", schema) else "learnt"
+
+
 class _Encoder(_Part):
     # BaseModel has an attribute named schema.
-    table: Schema = Field(alias="schema")
+    table: Annotated[Schema, Tag("learnt")] | Annotated[ExactSchema, Tag("exact")] = Field(
+        alias="schema", discriminator=Discriminator(_kind_of_schema)
+    )
     features: list[Annotated[Feature, Field(discriminator="encoding")]]
     gaps: list[_Count]
 
     @model_validator(mode="after")
     def _fits_the_columns(self) -> Self:
         classes = [feature_class(column.kind) for column in self.table.columns]
-        _require(classes == list(map(type, self.features)), "features")
+        _require(len(classes) == len(self.features), "features")
+        _require(all(map(isinstance, self.features, classes)), "features")
         _require(all(at < len(classes) for at in self.gaps), "gaps")
         for column, feature in zip(self.table.columns, self.features, strict=True):
             _require(getattr(column, "length", feature.width) == feature.width, "features")
@@ -184,14 +199,49 @@ class _Maps(_Part):
         return self
 
 
-class _Scaling(_Part):
+class _Step(_Part):
+    inputs: _Integers
+    weights: _Matrix
     offset: _Floats
     scale: _Floats
-    maps: _Maps | None = None
+    operation: Operation
 
-    def fits(self, width: int) -> bool:
-        is_shaped = self.offset.shape == self.scale.shape == (width,)
-        return bool(is_shaped and self.scale.all() and (not self.maps or self.maps.fits(width)))
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        inputs, offset = self.inputs, self.offset
+        _require(inputs.ndim == 1 and len(inputs) and (np.diff(inputs) > 0).all(), "inputs")
+        _require(offset.ndim == 1 and len(offset) and offset.shape == self.scale.shape, "offset")
+        _require(self.weights.shape == (len(inputs), len(offset)), "weights")
+        _require(self.scale.all(), "scale")
+        return self
+
+
+class _Scaling(_Part):
+    offset: _Floats = None
+    scale: _Floats = None
+    width: Annotated[int, Field(ge=1)] | None = None
+    maps: _Maps | None = None
+    steps: list[_Step] = Field([], max_length=MOST_STEPS)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.width or len(self.offset)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.steps[-1].offset) if self.steps else self.n_inputs
+
+    @model_validator(mode="after")
+    def _widths_agree(self) -> Self:
+        check_width(width := self.n_inputs)
+        if self.width is None:
+            _require(np.shape(self.offset) == np.shape(self.scale) == (width,), "offset")
+            _require(np.all(self.scale), "scale")
+        _require(not self.maps or self.maps.fits(width), "maps")
+        for step in self.steps:
+            _require(_are_below(step.inputs, width), "a step")
+            width += len(step.offset)
+        return self
 
 
 class _Sample(TrainingSample):
@@ -214,13 +264,15 @@ class _Bundle(_Part):
     target_scaling: _Scaling | None
     index_base: Literal[0, 1] | None
     notes: _Notes
+    source: Source | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         model, notes, target = self.model, self.notes, self.target_scaling
         json_bytes([self.classes, notes.settings, notes.metrics])  # raises if replies could not
-        _require(self.scaling.fits(model.n_features), "scaling")
-        _require(target.fits(1) if target else self.task != "regression", "target_scaling")
+        _require(self.scaling.n_outputs == model.n_features, "scaling")
+        if target or self.task == "regression":
+            _require(target and target.n_inputs == 1 and not target.steps, "target_scaling")
         is_classifier = self.task == "classification"
         _require(is_classifier == (self.classes is not None) == (model.pairs is not None), "task")
         if self.classes is not None:
@@ -228,19 +280,32 @@ class _Bundle(_Part):
             strategy = "ovr" if (np.asarray(model.pairs) == REST).any() else "ovo"
             expected = class_pairs(len(self.classes), 2**40, strategy)
             _require(np.array_equal(np.asarray(model.pairs), expected), "pairs")
-        if model.preferences is not None:
-            _require(model.preferences.shape == (len(self.classes or ()),), "preferences")
-            _require(model.sigmoids is not None and (model.preferences >= 0).all(), "preferences")
+        self._check_probabilities()
         if self.encoder:
-            _require(self.encoder.width == model.n_features, "encoder")
+            _require(self.encoder.width == self.scaling.n_inputs, "encoder")
         _require(notes.support_rows.shape == model.support.shape, "support_rows")
         self._check_targets(notes.support_targets, len(model.support))
         if sample := notes.sample:
             n_rows = len(sample.rows)
             _require(sample.rows.ndim == 1 and 0 < n_rows <= 2000, "sample")
-            _require(sample.X.shape == (n_rows, model.n_features), "sample")
-            self._check_targets(sample.y, n_rows)
+            _require(sample.X.shape == (n_rows, self.scaling.n_inputs), "sample")
+            if sample.y is not None or self.source is None:  # a published one has no targets
+                self._check_targets(sample.y, n_rows)
         return self
+
+    def _check_probabilities(self) -> None:
+        model, n_classes = self.model, len(self.classes or ())
+        if model.sigmoids is not None:
+            count = n_classes if model.calibration == "per_class" else len(model.intercepts)
+            _require(n_classes and model.sigmoids.shape == (count, 2), "sigmoids")
+        if "calibration" in model.model_fields_set:
+            _require((model.calibration is None) == (model.sigmoids is None), "calibration")
+            _require(model.calibration != "per_class" or n_classes > 2, "calibration")
+            is_pairwise = (np.asarray(model.pairs) != REST).all()
+            _require(model.calibration != "libsvm" or is_pairwise, "calibration")
+        if model.preferences is not None:
+            _require(model.preferences.shape == (n_classes,), "preferences")
+            _require(model.sigmoids is not None and (model.preferences >= 0).all(), "preferences")
 
     def _check_targets(self, y: Any, n_rows: int) -> None:
         if y is not None or self.classes:

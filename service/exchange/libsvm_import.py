@@ -11,12 +11,13 @@ from service.errors import field_error, shown
 from service.exchange.libsvm_export import KERNELS
 from service.exchange.refusal import cannot_import
 from service.features.scaling import Scaling
+from service.features.steps import Step, take_columns
 from service.formats.dataset import check_width, stored_by_values
 from service.formats.libsvm import LibsvmRows, read_libsvm
-from service.models.artifact import Artifact, Task
+from service.models.artifact import VERY_WIDE, Artifact, Task
 from service.models.notes import Notes
 from service.settings import limits
-from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.arrays import FloatArray, IndexArray, Matrix
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.model import Model
 from svm_engine.multiclass import class_pairs, from_libsvm_layout
@@ -73,7 +74,7 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
     first = lines.index("SV") + 1
     header = _Header(lines[: first - 1])
     task = header.choice("svm_type", _TASKS)
-    n_support = header.integers("total_sv", 1, 1, 2**31).item()
+    n_support = header.integers("total_sv", 1, 0, 2**31).item()
     if len(lines) - first != n_support:
         raise cannot_import(f"total_sv is {n_support}, but {len(lines) - first} lines follow 'SV'")
     most_classes = limits().max_classes if task == "classification" else 2
@@ -88,23 +89,22 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
     if n_features is not None and n_features < width:
         raise field_error("n_features", f"the model's files already use {width} features.")
     check_width(width := n_features or width)
-    vectors = stored_by_values(rows.aligned(base, width)[0])
+    scaling, vectors = _scaling_and_vectors(ranges, base, rows.aligned(base, width)[0])
 
     n_functions, classes, own = n_classes * (n_classes - 1) // 2, None, None
     model = Model(
         kernel=_read_kernel(header),
         support=np.arange(n_support),
-        support_vectors=vectors,
+        support_vectors=stored_by_values(vectors),
         coefficients=sparse.csr_array(layout),
         intercepts=-header.numbers("rho", n_functions),
         squared_norms=np.zeros(n_functions),
-        n_features=width,
+        n_features=vectors.shape[1],
         tol=1e-3,
     )
     if task == "classification":
         model, classes, own = _with_classes(model, header, layout)
     model = replace(model, squared_norms=_squared_norms(model))
-    scaling = _to_scaling(ranges, base, width)
     # The file tells nothing of the training data, so support vectors go by their own order.
     scale = "none" if ranges is None else "range file"
     notes = Notes(scale=scale, support_rows=model.support, support_targets=own)
@@ -122,6 +122,8 @@ def _read_kernel(header: _Header) -> Kernel:
 
 
 def _read_vectors(lines: list[str], first: int, n_each: int) -> tuple[FloatArray, LibsvmRows]:
+    if first == len(lines):
+        return np.empty((n_each, 0)), LibsvmRows(sparse.csr_array((0, 1)), np.empty(0))
     coefficients, rows = [], [""] * first  # blank lines keep the numbers in messages right
     for number, line in enumerate(lines[first:], first + 1):
         words = line.split(maxsplit=n_each)
@@ -199,10 +201,20 @@ def _affine(scaled: FloatArray, own: FloatArray) -> tuple[float, float]:
     return low - lower * scale, scale
 
 
-def _to_scaling(ranges: Ranges | None, base: int, width: int) -> Scaling:
-    scaling = Scaling.identity(width)
-    if ranges is not None:
-        scaling.scale[:] = _DROPPED
-        for index, affine in ranges.items():
-            scaling.offset[index - base], scaling.scale[index - base] = affine
-    return scaling
+def _scaling_and_vectors(
+    ranges: Ranges | None, base: int, vectors: Matrix
+) -> tuple[Scaling, Matrix]:
+    """A very wide model keeps only the features that its files name."""
+    width = vectors.shape[1]
+    if ranges is None:
+        return Scaling.identity(width), vectors
+    named = np.array(list(ranges), np.int64) - base
+    is_wide = width > VERY_WIDE
+    kept = np.union1d(np.append(named, 0), vectors.nonzero()[1]) if is_wide else np.arange(width)
+    offset, scale = np.zeros(len(kept)), np.full(len(kept), _DROPPED)
+    places = np.searchsorted(kept, named)
+    offset[places], scale[places] = np.reshape(list(ranges.values()), (-1, 2)).T
+    if not is_wide:
+        return Scaling(offset, scale), vectors
+    step = Step(kept, sparse.eye_array(len(kept), format="csr"), offset, scale)
+    return replace(Scaling.identity(width), steps=(step,)), take_columns(vectors, kept)

@@ -6,6 +6,7 @@ from service.errors import InvalidError, shown
 from service.exchange.refusal import cannot_export
 from service.features.encoder import Encoder
 from service.models.artifact import Artifact
+from service.models.scikit_learn import ScikitLearnModel
 from svm_engine.arrays import to_dense
 from svm_engine.multiclass import REST
 
@@ -25,6 +26,8 @@ def check_exportable(artifact: Artifact) -> None:
     if artifact.kernel.type in ("laplacian", "precomputed"):
         advice = "For LIBSVM, train with the kernel rbf, linear, poly or sigmoid."
         raise refusal(f"it has no counterpart of the {artifact.kernel.type} kernel", advice)
+    if artifact.scaling.steps:
+        raise refusal("it has no place for features that are computed from others, as by PCA")
     if artifact.encoder:
         _check_columns(artifact, artifact.encoder)
     if (maps := artifact.scaling.maps) and not np.array_equal(maps.knots, maps.values):
@@ -41,7 +44,7 @@ def differences(artifact: Artifact) -> list[str]:
 def _refusal_of_maps() -> InvalidError:
     return refusal(
         "it has no place for the feature maps that the kernel auto learns",
-        "For LIBSVM, train on columns of numbers with a named kernel, such as `--kernel rbf`.",
+        "For LIBSVM, train on columns of numbers and name a `kernel`, such as rbf.",
     )
 
 
@@ -67,6 +70,10 @@ def _check_classes(artifact: Artifact) -> None:
         reason = "it cannot apply a threshold or class weights to probabilities"
         advice = "For LIBSVM, give no `threshold`, and not both `class_weight` and `probability`."
         raise refusal(reason, advice)
+    if isinstance(model, ScikitLearnModel) and (
+        model.break_ties or model.calibration == "per_class"
+    ):
+        raise refusal("it chooses among classes by votes alone, and calibrates only pairs")
     if model.pairs[0, 1] == REST:
         reason = "it has a function for each pair of classes, not one-vs-rest"
         raise refusal(reason, "For LIBSVM, leave `multiclass` at ovo.")

@@ -11,7 +11,7 @@ from service.exchange.onnx_graph import Graph
 from service.exchange.refusal import cannot_export
 from service.features.encoder import Encoder, Feature
 from service.features.labels import OneHot, Words
-from service.features.quantities import DAYS_IN, Cycle, Vector
+from service.features.quantities import DAYS_IN, WAVE_STEPS, Cycle, Vector
 from service.features.scaling import Scaling
 from service.models.artifact import Artifact
 from service.schema.parsing import ColumnSchema
@@ -26,7 +26,7 @@ class _Encoded(NamedTuple):
 def encoded(graph: Graph, artifact: Artifact) -> str:
     """Declares the inputs, and gives (rows, features)."""
     if (encoder := artifact.encoder) is None:
-        return graph.input("X", np.float64, artifact.model.n_features)
+        return graph.input("X", np.float64, artifact.n_encoded)
     columns, marks = encoder.schema.columns, encoder.schema.marks.numbers
     if all(column.kind == "number" for column in columns):
         return _table_of_numbers(graph, encoder)
@@ -97,7 +97,7 @@ def _waves(graph: Graph, days: str, cycle: Cycle) -> str:
     turns = days if cycle == "day" else graph("Div", graph("Floor", days), DAYS_IN[cycle])
     angles = graph("Mul", graph("Sub", turns, graph("Floor", turns)), 2 * math.pi)
     waves = graph("Concat", graph("Cos", angles), graph("Sin", angles), axis=1)
-    return graph("Div", graph("Round", graph("Mul", waves, 2.0**20)), 2.0**20)
+    return graph("Div", graph("Round", graph("Mul", waves, WAVE_STEPS)), WAVE_STEPS)
 
 
 def scaled(graph: Graph, features: str, scaling: Scaling) -> str:

@@ -11,12 +11,14 @@ from scipy import sparse
 from service.errors import counted
 from service.features.labels import OneHot, Words
 from service.features.quantities import Quantity, Vector, spell_quantity
+from service.features.terms import Terms
 from service.formats.dataset import WIDE_COLUMNS, stored_by_values
+from service.schema.exact import ExactSchema
 from service.schema.parsing import Values
 from service.schema.schema import Schema
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
 
-Feature = Quantity | Vector | OneHot | Words
+Feature = Quantity | Vector | OneHot | Words | Terms
 _CLASSES: dict[str, type[Feature]] = {"category": OneHot, "text": Words, "vector": Vector}
 _MOST_COLUMNS_NAMED = 10
 
@@ -51,9 +53,14 @@ class Encoder:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Encoder":
-        schema = Schema.from_plain(plain["schema"])
-        pairs = zip(schema.columns, plain["features"], strict=True)
-        return cls(schema, [feature_class(c.kind)(**fields) for c, fields in pairs], plain["gaps"])
+        schema = (ExactSchema if "is_exact" in plain["schema"] else Schema).from_plain(
+            plain["schema"]
+        )
+        features = [
+            Terms.from_plain(fields) if "vectorizers" in fields else feature_class(c.kind)(**fields)
+            for c, fields in zip(schema.columns, plain["features"], strict=True)
+        ]
+        return cls(schema, features, plain["gaps"])
 
     def to_plain(self) -> dict[str, Any]:
         features = [asdict(feature) for feature in self.features]
@@ -114,7 +121,8 @@ class Encoder:
         return X
 
     @cached_property
-    def _ranges(self) -> list[tuple[int, float, float]]:
+    def ranges(self) -> list[tuple[int, float, float]]:
+        """The position, lowest and highest training value of each column that has those."""
         quantities = ((at, f) for at, f in enumerate(self.features) if isinstance(f, Quantity))
         return [
             (at, f.low, f.high) for at, f in quantities if f.low is not None and f.high is not None
@@ -123,7 +131,7 @@ class Encoder:
     def range_warnings(self, columns: Sequence[Any]) -> list[str]:
         """About values that lie outside those of training, where the model can only guess."""
         warnings = []
-        for at, low, high in self._ranges:
+        for at, low, high in self.ranges:
             values, column = np.asarray(columns[at]), self.schema.columns[at]
             if len(outside := values[(values < low) | (values > high)]):
                 first, last, example = (
@@ -139,7 +147,7 @@ class Encoder:
 
     def range_warnings_for_rows(self, rows: Sequence[Sequence[Any]]) -> list[str]:
         for values in rows:
-            for at, low, high in self._ranges:
+            for at, low, high in self.ranges:
                 if values[at] < low or values[at] > high:
                     return self.range_warnings(list(zip(*rows, strict=True)))
         return []

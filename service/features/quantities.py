@@ -20,6 +20,9 @@ DAYS_IN: dict[Cycle, float] = {"day": 1.0, "week": 7.0, "year": 365.2425}
 _LEAST_SPANS: dict[Cycle, float] = {"day": 0.95, "week": 13.0, "year": 330.0}
 _PARTS: dict[Cycle, int] = {"day": 96, "week": 7, "year": 12}
 _LEAST_SHARE_OF_PHASES = 0.02
+# Waves are rounded to multiples of one over this, so that one weekday or hour is one number on
+# every date and machine.
+WAVE_STEPS = 2.0**20
 
 
 @dataclass(frozen=True)
@@ -61,15 +64,8 @@ class Quantity:
 
     def _features(self, days: Any) -> list[Any]:
         angles = [2 * math.pi * _phase(cycle, days) for cycle in self.cycles]
-        # Rounded, so that one weekday or hour is one number on every date and machine.
-        return [
-            days,
-            *(
-                np.rint(wave(angle) * 2**20) / 2**20
-                for angle in angles
-                for wave in (np.cos, np.sin)
-            ),
-        ]
+        waves = [wave(angle) for angle in angles for wave in (np.cos, np.sin)]
+        return [days, *(np.rint(wave * WAVE_STEPS) / WAVE_STEPS for wave in waves)]
 
     def is_gap(self, value: float) -> bool:
         return value != value

@@ -1,6 +1,6 @@
 """Scaling features, by one implementation for training and serving."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from service.errors import InvalidError, TooLargeError
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, shift_sparse, to_dense
+from service.features.steps import Step, apply_steps, standardised
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
 from svm_engine.maps import FeatureMaps
 
 Method = Literal["auto", "standard", "minmax", "none"]
@@ -18,20 +19,35 @@ _MOST_FILLED_CELLS = 2**29
 
 @dataclass(frozen=True)
 class Scaling:
-    """scaled = (mapped value - offset) / scale, for each feature."""
+    """From an encoded row to the model's features: the maps, (value - offset) / scale, the steps.
+
+    Without steps, each of the model's features is the encoded one at the same position.
+    """
 
     offset: FloatArray
     scale: FloatArray
     maps: FeatureMaps | None = None
+    steps: tuple[Step, ...] = ()
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Scaling":
-        maps = plain.get("maps")
-        return cls(plain["offset"], plain["scale"], maps and FeatureMaps(**maps))
+        maps, steps = plain.get("maps"), tuple(map(Step.from_plain, plain.get("steps", ())))
+        if (width := plain.get("width")) is not None:
+            plain = vars(cls.identity(width))
+        return cls(plain["offset"], plain["scale"], maps and FeatureMaps(**maps), steps)
+
+    def to_plain(self) -> dict[str, Any]:
+        """`width` stands for offsets of 0 and scales of 1."""
+        plain: dict[str, Any] = {"offset": self.offset, "scale": self.scale}
+        if self.is_identity:
+            plain = {"width": len(self.offset)}
+        steps = [step.to_plain() for step in self.steps]
+        return plain | {"maps": self.maps and asdict(self.maps), "steps": steps}
 
     @classmethod
     def identity(cls, width: int) -> "Scaling":
-        return cls(np.zeros(width), np.ones(width))
+        """Its arrays take no memory, and cannot be written to."""
+        return cls(np.broadcast_to(0.0, width), np.broadcast_to(1.0, width))
 
     @classmethod
     def learn(cls, X: Matrix, method: Method, weights: FloatArray | None = None) -> "Scaling":
@@ -67,7 +83,7 @@ class Scaling:
     @classmethod
     def learn_some(cls, X: Matrix, columns: IndexArray, weights: FloatArray | None) -> "Scaling":
         """`auto` for these columns, with the others left as they are."""
-        whole = cls.identity(X.shape[1])
+        whole = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]))
         if len(columns):
             part = cls.learn(to_dense(X[:, columns]), "auto", weights)
             whole.offset[columns], whole.scale[columns] = part.offset, part.scale
@@ -75,22 +91,15 @@ class Scaling:
 
     @cached_property
     def is_identity(self) -> bool:
-        """Apart from the maps."""
-        return not self.offset.any() and bool((self.scale == 1).all())
+        """Apart from the maps and the steps."""
+        return bool(not self.offset.any() and self.scale.min() == self.scale.max() == 1)
 
     def apply(self, X: Matrix) -> Matrix:
         if self.maps is not None:
             X = self.maps.apply(X)
-        if self.is_identity:
-            return X
-        if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(self.offset) < len(self.offset):
-            shifted = shift_sparse(X, self.offset)
-            shifted.data /= self.scale[shifted.indices]
-            shifted.sort_indices()
-            return shifted
-        scaled = to_dense(X) - self.offset
-        scaled /= self.scale
-        return scaled
+        if not self.is_identity:
+            X = standardised(X, self.offset, self.scale)
+        return apply_steps(self.steps, X) if self.steps else X
 
     def undo(self, scaled: FloatArray) -> FloatArray:
         return scaled * self.scale + self.offset

@@ -29,6 +29,7 @@ def learn_scaling(
     if encoder is None:
         return scaling
     if plan.targets.task == "novelty" and spec.scale == "auto":
+        scaling = Scaling(scaling.offset.copy(), scaling.scale.copy())
         _stress_the_unseen(scaling, encoder, X)
     return replace(scaling, maps=_clipping(plan, encoder, X))
 

@@ -370,7 +370,7 @@ TEXT = {"file": CLEAN.encode(), "target": "label", "kernel": "rbf"}
         (XOR, "libsvm", "'even' is not"),
         (XOR | {"kernel": "laplacian"}, "libsvm", "laplacian"),
         (XOR | {"y": [0, 1, 2, 3], "multiclass": "ovr"}, "libsvm", "one-vs-rest"),
-        (NUMBERS, "libsvm", "`--kernel rbf`"),
+        (NUMBERS, "libsvm", "name a `kernel`"),
         (NUMBERS | {"kernel": "rbf", "threshold": 0.2}, "libsvm", "no `threshold`"),
         (NUMBERS | {"C": 1, "probability": True, "class_weight": {"0": 5}}, "libsvm", "weights"),
         (WITH_GAPS | {"kernel": "rbf"}, "libsvm", "those of column 'x1'"),

@@ -1,0 +1,7 @@
+"""What the tests of converted and described models share."""
+
+from service.models.summary import VersionSummary
+
+SUMMARY = VersionSummary.model_construct(
+    name="m", version=1, aliases={}, task="regression", n_support=0, job=None, created_at=0
+)
