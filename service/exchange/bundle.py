@@ -24,21 +24,30 @@ from pydantic import (
 
 from service.exchange.refusal import cannot_import
 from service.features.encoder import Feature, feature_class
-from service.features.steps import Operation
+from service.features.steps import MOST_STEPS, Operation
 from service.formats.dataset import check_width
 from service.json_bytes import json_bytes
 from service.models.artifact import Artifact, Source, Task
 from service.models.notes import Notes, TrainingSample
 from service.models.scikit_learn import Calibration
+from service.models.scores import headline_scores
 from service.models.upgrades import FORMAT_VERSION, upgraded
+from service.models.verdict import verdict_on
 from service.schema.exact import ExactSchema
 from service.schema.schema import Schema
 from service.settings import limits
 from service.storage.packing import pack, unpack
 from svm_engine.multiclass import REST, class_pairs
 
-# Each step copies the row.
-MOST_STEPS = 200
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    StopIteration,
+    RuntimeError,
+)
 
 
 def export_bundle(artifact: Artifact) -> bytes:
@@ -51,15 +60,18 @@ def import_bundle(archive: zipfile.ZipFile) -> Artifact:
         plain = unpack(archive)
         if isinstance(version := plain["format_version"], int) and version > FORMAT_VERSION:
             raise cannot_import("a newer svm-service wrote the bundle; upgrade this one")
-        return Artifact.from_plain(
-            _Bundle.model_validate(upgraded(plain)).model_dump(by_alias=True, exclude_unset=True)
-        )
+        checked = _Bundle.model_validate(upgraded(plain))
+        artifact = Artifact.from_plain(checked.model_dump(by_alias=True, exclude_unset=True))
+        # Metrics are free JSON, so the test is whether what reads them can.
+        verdict_on(artifact)
+        json_bytes(headline_scores(artifact.notes.metrics))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][:3]))[:100] or "its parts"
         raise cannot_import(f"the bundle is damaged at {place}: {fault['msg']}") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise cannot_import(f"the bundle is damaged: {str(error)[:100]}") from error
+    return artifact
 
 
 def _require(condition: Any, what: str) -> None:

@@ -104,7 +104,7 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
     )
     if task == "classification":
         model, classes, own = _with_classes(model, header, layout)
-    model = replace(model, squared_norms=_squared_norms(model))
+    model = replace(model, squared_norms=squared_norms(model))
     # The file tells nothing of the training data, so support vectors go by their own order.
     scale = "none" if ranges is None else "range file"
     notes = Notes(scale=scale, support_rows=model.support, support_targets=own)
@@ -155,7 +155,7 @@ def _with_classes(
     return replace(model, pairs=pairs), classes, own
 
 
-def _squared_norms(model: Model) -> FloatArray:
+def squared_norms(model: Model) -> FloatArray:
     """|w|**2 is the sum of each coefficient times its own vector's score, without b."""
     exact, norms = replace(model, tol=0.0), np.zeros(len(model.intercepts))
     by_vector, step = sparse.csr_array(model.coefficients.T), 1 + _SCORES_AT_ONCE // len(norms)

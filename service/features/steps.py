@@ -16,6 +16,8 @@ Norm = Literal["l1", "l2", "max"]
 # "clip" is to the range -1 to 1. A norm divides the row by its length in that norm.
 Operation = Literal["none", "clip", "is_zero"] | Norm
 SEVERAL = -1
+# Each step copies the row.
+MOST_STEPS = 200
 # A row this short counts as zero, and is left as it is.
 LEAST_NORM = 10 * float(np.finfo(np.float64).eps)
 # Up to this many weights, a dense product is quicker than a sparse one's overhead.

@@ -11,6 +11,7 @@ from service.features.steps import Operation, Step, take_columns
 from service.models.artifact import VERY_WIDE, Artifact, Source
 from service.models.notes import Tuning
 from service.models.summary import VersionSummary
+from service.models.verdict import Verdict, verdict_on
 from svm_engine.arrays import FloatArray, IndexArray, to_dense
 from svm_engine.multiclass import REST
 
@@ -111,6 +112,10 @@ class Metadata(VersionSummary):
     positive: Any = Field(description="Of two classes, that of interest.")
     threshold: float | None = Field(description="The probability from which it is predicted.")
     warnings: list[str]
+    verdict: Verdict
+    left_out: dict[str, str] = Field(description="The columns that training did not use, and why.")
+    has_intervals: bool
+    has_reasons: bool
     plots: list[Plot] = Field(description="The kinds that can be drawn for this model.")
 
 
@@ -162,6 +167,10 @@ def describe(
         positive=artifact.positive_class,
         threshold=notes.threshold,
         warnings=notes.warnings,
+        verdict=verdict_on(artifact),
+        left_out=notes.left_out,
+        has_intervals=notes.held_out is not None,
+        has_reasons=notes.sample is not None,
         plots=available_plots(artifact),
     )
 
