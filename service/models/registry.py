@@ -62,7 +62,7 @@ class Registry:
             out.write(content)
         summary = artifact.notes.model_dump(include={"data", "request", "tags"}) | {
             "task": artifact.task,
-            "n_support": len(artifact.model.support),
+            "n_support": artifact.n_support,
             "scores": headline_scores(artifact.notes.metrics),
         }
         return Draft(file, hashlib.sha256(content).hexdigest(), summary)

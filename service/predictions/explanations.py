@@ -9,10 +9,11 @@ from scipy import sparse
 from service.errors import TooLargeError
 from service.models.artifact import Artifact
 from service.models.metadata import DecisionFunction, decision_functions
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
+from service.models.sample import stored_entries
+from svm_engine.arrays import FloatArray, IndexArray, Matrix
 
 DEFAULT_TOP = 5
-_MOST_COLUMNS_NAMED = 1000
+MOST_COLUMNS_NAMED = 1000
 _MOST_TERMS = 2_000_000
 
 
@@ -37,23 +38,20 @@ def explain(artifact: Artifact, X: Matrix, scores: FloatArray, top: int) -> list
     """For each scaled row, an `Explanation` of each score, or the one if there is one."""
     model, functions = artifact.model, [vars(f) for f in decision_functions(artifact)]
     weights = None if model.weights is None else sparse.csr_array(model.weights)
-    n_columns = 0 if weights is None else min(len(artifact.column_names), _MOST_COLUMNS_NAMED)
+    n_columns = 0 if weights is None else min(len(artifact.column_names), MOST_COLUMNS_NAMED)
     if (most := _MOST_TERMS // (len(functions) * (5 + top + n_columns))) < X.shape[0]:
         raise TooLargeError(f"This model explains at most {most:,} rows in one request.")
-    encoder = artifact.encoder
-    column_of = encoder.column_of_each_feature() if encoder else np.arange(model.n_features)
     result = []
     for index, row_scores in enumerate(scores.tolist()):
         row, explanations = X[index : index + 1], []
-        kernel_values, features = model.kernel_values(row)[0], to_dense(row)[0]
+        kernel_values = model.kernel_values(row)[0]
         for function, score in enumerate(row_scores):
             b = float(model.intercepts[function])
             vectors, terms = _terms(model.coefficients, function, kernel_values)
             entry = functions[function] | {"score": score, "b": b}
             entry |= _by_training_row(artifact, vectors, terms, top, score - b)
             if weights is not None:
-                positions, terms = _terms(weights, function, features)
-                entry |= _by_column(artifact, column_of[positions], terms, score - b)
+                entry |= _by_column(artifact, stored_entries(weights, function), row, score - b)
             explanations.append(entry)
         result.append(explanations if len(explanations) > 1 else explanations[0])
     return result
@@ -61,8 +59,8 @@ def explain(artifact: Artifact, X: Matrix, scores: FloatArray, top: int) -> list
 
 def _terms(matrix: sparse.csr_array, row: int, values: FloatArray) -> tuple[IndexArray, FloatArray]:
     """The positions and terms of matrix[row] @ values."""
-    stored = slice(matrix.indptr[row], matrix.indptr[row + 1])
-    return matrix.indices[stored], matrix.data[stored] * values[matrix.indices[stored]]
+    positions, factors = stored_entries(matrix, row)
+    return positions, factors * values[positions]
 
 
 def _largest(terms: FloatArray, count: int) -> IndexArray:
@@ -74,7 +72,7 @@ def _largest(terms: FloatArray, count: int) -> IndexArray:
 def _by_training_row(
     artifact: Artifact, vectors: IndexArray, terms: FloatArray, top: int, total: float
 ) -> dict[str, Any]:
-    chosen = _largest(terms, top)
+    chosen = _largest(terms, top if artifact.has_support_vectors else 0)
     rows = artifact.notes.support_rows[vectors[chosen]].tolist()
     labels = artifact.support_labels(vectors[chosen]) or [None] * len(rows)
     pushes = [
@@ -85,12 +83,15 @@ def _by_training_row(
 
 
 def _by_column(
-    artifact: Artifact, columns: IndexArray, terms: FloatArray, total: float
+    artifact: Artifact, weights: tuple[IndexArray, FloatArray], row: Matrix, total: float
 ) -> dict[str, Any]:
-    names = artifact.column_names
-    shares = np.bincount(columns, terms, len(names)).astype(np.float64)
-    chosen = _largest(shares, _MOST_COLUMNS_NAMED)
-    if len(names) > _MOST_COLUMNS_NAMED:
-        chosen = chosen[shares[chosen] != 0]
-    named = {names[column]: float(shares[column]) for column in chosen.tolist()}
+    """Features that mix several columns are left to the remainder."""
+    names, (features, values) = artifact.column_names, stored_entries(row, 0)
+    shared, in_row, in_weights = np.intersect1d(features, weights[0], return_indices=True)
+    columns, terms = artifact.columns_of(shared), values[in_row] * weights[1][in_weights]
+    if len(names) <= MOST_COLUMNS_NAMED:  # so that each is named, even if it adds nothing
+        columns, terms = np.r_[columns, : len(names)], np.r_[terms, np.zeros(len(names))]
+    own, places = np.unique(columns[columns >= 0], return_inverse=True)
+    shares = np.bincount(places, terms[columns >= 0]).astype(np.float64)
+    named = {names[own[at]]: float(shares[at]) for at in _largest(shares, MOST_COLUMNS_NAMED)}
     return {"columns": named, "columns_remainder": total - sum(named.values())}

@@ -7,7 +7,10 @@ from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from service.errors import InvalidError, field_error
 from service.models.artifact import Artifact
-from service.predictions.explanations import DEFAULT_TOP, explain
+from service.predictions.explanations import DEFAULT_TOP, MOST_COLUMNS_NAMED, explain
+from service.predictions.intervals import intervals
+from service.predictions.reasons import reasons, unit_of_reasons
+from service.predictions.similar import MOST_COLUMNS, similar_rows
 from svm_engine.arrays import FloatArray, Matrix
 from svm_engine.model import flat_if_single, inlier_signs
 
@@ -70,8 +73,9 @@ class Wanted(BaseModel):
             "probabilities": len(artifact.classes or ()),
             "intervals": 2,
             "reasons": listed,
-            "similar": listed * (1 + n_columns // 4),
-            "explanations": n_functions * (listed + 10 * n_columns + _NUMBERS_PER_DICT),
+            "similar": listed * (1 + min(n_columns, MOST_COLUMNS) // 4),
+            "explanations": n_functions
+            * (listed + 10 * min(n_columns, MOST_COLUMNS_NAMED) + _NUMBERS_PER_DICT),
         }
         return 1 + sum(widths[name] for name in self.outputs)
 
@@ -118,6 +122,13 @@ def predict(
             result["distances"] = flat_if_single(model.distances_of(scores))
         except ValueError as error:
             raise field_error("outputs", str(error)) from error
+    if "intervals" in outputs:
+        result["intervals"] = intervals(artifact, result["predictions"], wanted.level)
+    if "reasons" in outputs:
+        result["reasons"] = reasons(artifact, X, answers, wanted.top, first_row)
+        result["reasons_unit"] = unit_of_reasons(artifact)
+    if "similar" in outputs:
+        result["similar"] = similar_rows(artifact, scaled, wanted.top)
     if "explanations" in outputs:
         result["explanations"] = explain(artifact, scaled, scores, wanted.top)
     return result
