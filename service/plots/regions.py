@@ -1,37 +1,39 @@
 """A classifier's or novelty detector's decision regions, margins and support vectors."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from sklearn.utils.extmath import randomized_svd
 
 from service.models.artifact import Artifact
-from service.plots.canvas import COLOURS, INK, caption, colour, label, legend
-from service.plots.sample import Sample, feature_name, padded_range
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, stored_values, to_dense
+from service.plots.canvas import (
+    FAINT,
+    INK,
+    MOST_COLOURS,
+    Entries,
+    caption,
+    colour,
+    legend,
+    letters_across,
+    marker,
+)
+from service.plots.labels import distinct_labels
+from service.plots.sample import Sample
+from service.plots.scales import Scale, padded_range, set_scales, target_name
+from service.plots.spaces import Space, in_own_units, principal_plane
+from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.model import Model
 
 _FINEST_GRID, _COARSEST_GRID = 260, 40
 _GRID_NANOSECONDS, _GRID_CELLS = 4e8, 1e7
-_MOST_FUNCTIONS_WITH_MARGINS = 10
+_MOST_FUNCTIONS_WITH_LINES = 10
 
-_Entries = list[tuple[Any, str]]
 _Style = dict[str, Any]
 _SOLID: _Style = {"linestyle": "-", "linewidth": 1.3}
 _DASHED: _Style = {"linestyle": "--", "linewidth": 0.7}
-
-
-@dataclass(frozen=True)
-class _Plane:
-    points: FloatArray  # the sample's place in it
-    lift: Callable[[FloatArray], Matrix]  # from places in it to scaled rows
-    names: tuple[str, str]
-    note: str
 
 
 @dataclass(frozen=True)
@@ -44,80 +46,95 @@ class _Grid:
 
 def draw_regions(axes: Axes, artifact: Artifact) -> None:
     sample, model = Sample.of(artifact), artifact.model
-    plane = _choose_plane(artifact, sample)
-    x, y = plane.points.T
-    numbers_each = max(model.n_features, len(model.intercepts))
-    side = math.sqrt(min(_GRID_NANOSECONDS / model.nanoseconds_per_row, _GRID_CELLS / numbers_each))
-    note, lines = plane.note, []
-    if side >= _COARSEST_GRID:
-        lines = _shade(axes, artifact, plane, min(int(side), _FINEST_GRID))
-    else:
-        note = note.partition(";")[0] + "; the model is too large to shade its regions"
+    own = in_own_units(artifact, sample)
+    plane = _spread_out(own) if own else principal_plane(artifact, sample)
+    groups = sample.y if artifact.classes else _novel(model.scores(sample.scaled))
+    names = artifact.classes or ["usual", "novel"]
+    shown = np.sort(np.argsort(-np.bincount(groups, minlength=len(names)))[:MOST_COLOURS])
 
-    if artifact.classes:
-        groups, names = sample.y, list(map(label, artifact.classes))
-    else:
-        groups, names = (model.scores(sample.scaled)[:, 0] < 0).astype(int), ["usual", "novel"]
-    axes.scatter(x, y, sample.dot_size, [colour(group) for group in groups], linewidths=0)
-    entries: _Entries = [
-        (Line2D([], [], marker="o", linestyle="", color=colour(index)), name)
-        for index, name in enumerate(names if len(names) <= len(COLOURS) else [])
-    ]
-    legend(axes, [*entries, sample.ring_support_vectors(axes, x, y), *lines])
-    axes.set(xlabel=plane.names[0], ylabel=plane.names[1])
-    if model.n_features == 1:
+    grid = _score_grid(artifact, plane)
+    lines = _shade(axes, artifact, grid, shown) if grid else []
+    dots = _draw_rows(axes, sample, plane, groups, names, shown)
+    is_plain = len(model.intercepts) <= _MOST_FUNCTIONS_WITH_LINES
+    rings = [sample.ring_support_vectors(axes, *plane.points.T)] if is_plain else []
+    set_scales(axes, *plane.scales)
+    if plane is not own and own:
         axes.set_yticks([])
-    is_projection = model.n_features > 2
-    caption(
-        axes, "Decision regions, in a projection" if is_projection else "Decision regions", note
+    legend(axes, [*dots, *rings, *lines])
+
+    notes = [sample.describe(artifact)]
+    if not own:
+        notes.append(f"Their {model.n_features:,} features are projected onto a plane.")
+    if not grid:
+        notes.append("The model is too large to shade its regions.")
+    elif not own:
+        notes.append("The shading holds only for rows that lie in it.")
+    subject = target_name(artifact, "class") if artifact.classes else "novelty"
+    caption(axes, f"Decision regions, by {subject}", " ".join(notes))
+
+
+def _novel(scores: FloatArray) -> IndexArray:
+    return (scores[:, 0] < 0).astype(np.int64)
+
+
+def _spread_out(space: Space) -> Space:
+    """Rows on a line would hide one another."""
+    if len(space.scales) == 2:
+        return space
+    heights = np.random.default_rng(0).random(len(space.points))
+    return replace(
+        space,
+        points=np.column_stack([space.points, heights]),
+        scales=[*space.scales, Scale("spread out at random")],
+        lift=lambda places: space.lift(places[:, :1].copy()),
     )
 
 
-def _choose_plane(artifact: Artifact, sample: Sample) -> _Plane:
-    width, scaling = artifact.model.n_features, artifact.scaling
-    if width > 2:
-        return _principal_plane(sample.scaled)
-    X, n_rows = to_dense(sample.X), artifact.notes.n_rows or 0
-    note = f"{len(X):,} of {n_rows:,} training rows" if len(X) < n_rows else "Every training row"
-    if width == 2:
-        return _Plane(
-            X, scaling.apply, (feature_name(artifact, 0), feature_name(artifact, 1)), note
-        )
-    spread = np.column_stack([X, np.random.default_rng(0).random(len(X))])
-    names = feature_name(artifact, 0), "spread out at random"
-    return _Plane(spread, lambda at: scaling.apply(at[:, :1].copy()), names, note)
+def _draw_rows(
+    axes: Axes,
+    sample: Sample,
+    plane: Space,
+    groups: IndexArray,
+    names: list[Any],
+    shown: IndexArray,
+) -> Entries:
+    """The classes in `shown` each get a colour, and any others share a grey."""
+    labels = distinct_labels([names[at] for at in shown], min(48, letters_across(axes) - 8))
+    series = [
+        (groups == group, colour(at), marker(at), labels[at]) for at, group in enumerate(shown)
+    ]
+    if n_others := len(names) - len(shown):
+        series.append((~np.isin(groups, shown), FAINT, "o", f"{n_others:,} others"))
+    # The commonest go underneath, or they would hide a rare class.
+    for rows, shade, shape, _ in sorted(series, key=lambda one: -one[0].sum()):
+        x, y = plane.points[rows].T
+        axes.scatter(x, y, sample.dot_size(axes), shade, marker=shape, linewidths=0)
+    return [
+        (Line2D([], [], color=shade, marker=shape, linestyle=""), name)
+        for _, shade, shape, name in series
+    ]
 
 
-def _principal_plane(X: Matrix) -> _Plane:
-    mean = np.asarray(X.mean(axis=0)).ravel()
-    # Centring would fill in sparse rows. Their first direction is near the mean's, and goes below.
-    is_dense = isinstance(X, np.ndarray)
-    *_, basis = randomized_svd(X - mean if is_dense else X, min(3, *X.shape), random_state=0)
-    reduced = X @ basis.T - mean @ basis.T
-    directions = np.zeros((2, len(mean)))
-    directions[: len(basis)] = (np.linalg.svd(reduced, full_matrices=False)[2] @ basis)[:2]
-    points = X @ directions.T - mean @ directions.T
-    variance = np.square(stored_values(X)).sum() / X.shape[0] - mean @ mean
-    first, second = points.var(axis=0) / (variance if variance > 0 else 1)
-    names = (
-        f"first principal component ({first:.0%} of the variance)",
-        f"second component ({second:.0%})",
-    )
-    note = f"{X.shape[1]:,} features on a plane; shading is for rows that lie in that plane"
-    return _Plane(points, lambda at: mean + at @ directions, names, note)
-
-
-def _shade(axes: Axes, artifact: Artifact, plane: _Plane, side: int) -> _Entries:
-    """Returns the legend's entries for the lines that were drawn."""
+def _score_grid(artifact: Artifact, plane: Space) -> _Grid | None:
+    """None if even a coarse one would take too long."""
     model = artifact.model
+    numbers_each = max(plane.numbers_per_row, len(model.intercepts))
+    n_places = min(_GRID_NANOSECONDS / model.nanoseconds_per_row, _GRID_CELLS / numbers_each)
+    if (side := min(int(math.sqrt(n_places)), _FINEST_GRID)) < _COARSEST_GRID:
+        return None
     across, up = np.meshgrid(*(padded_range(values, side) for values in plane.points.T))
     scores = model.scores(plane.lift(np.column_stack([across.ravel(), up.ravel()])))
-    winners = model.classes_of(scores) if artifact.classes else (scores[:, 0] < 0).astype(int)
-    grid = _Grid(across, up, scores, winners.reshape(side, side))
-    for winner in np.unique(winners).tolist():
-        region = (grid.winners == winner).astype(float)
-        axes.contourf(across, up, region, [0.5, 1.5], colors=[colour(winner)], alpha=0.14)
-    if len(model.intercepts) > _MOST_FUNCTIONS_WITH_MARGINS:
+    winners = model.classes_of(scores) if artifact.classes else _novel(scores)
+    return _Grid(across, up, scores, winners.reshape(side, side))
+
+
+def _shade(axes: Axes, artifact: Artifact, grid: _Grid, shown: IndexArray) -> Entries:
+    """Returns the legend's entries for the lines that were drawn."""
+    model = artifact.model
+    for at, winner in enumerate(shown):
+        if (region := grid.winners == winner).any():
+            axes.contourf(grid.across, grid.up, region, [0.5, 1.5], colors=[colour(at)], alpha=0.14)
+    if len(model.intercepts) > _MOST_FUNCTIONS_WITH_LINES:
         return []
     # Probabilities and thresholds move the boundary away from a score of 0.
     if model.sigmoids is None:

@@ -81,7 +81,7 @@ def drawn(server, paint, **fields):
 def test_lines_and_rings_stand_where_the_model_puts_them(server):
     X = MOONS["X"] * [100, 1] + 50
     axes, support = drawn(server, draw_regions, X=X, y=MOONS["y"])
-    *_, boundary, margins, _, rings = axes.collections
+    *_, boundary, margins, _, _, rings = axes.collections
     assert rings.get_offsets().tolist() == X[sorted(support)].tolist()
     for level, path in zip([0, -1, 1], [*boundary.get_paths(), *margins.get_paths()], strict=True):
         scores = server.predict("drawn", X=path.vertices, outputs=["scores"])["scores"]
@@ -90,7 +90,7 @@ def test_lines_and_rings_stand_where_the_model_puts_them(server):
 
 def test_the_boundary_stands_at_the_threshold(server):
     axes, _ = drawn(server, draw_regions, **MOONS, threshold=0.1, positive=1, evaluate=False)
-    *_, boundary, _, _, _ = axes.collections
+    *_, boundary, _, _, _, _ = axes.collections
     (path,) = boundary.get_paths()
     chances = server.predict("drawn", X=path.vertices, outputs=["probabilities"])["probabilities"]
     assert np.array(chances)[:, 1] == pytest.approx(0.1, abs=0.005)
