@@ -7,11 +7,15 @@ from service.errors import ServiceError
 
 if TYPE_CHECKING:
     from service.client import Client
+    from service.offline import load
 
-__all__ = ["Client", "ServiceError"]
+__all__ = ["Client", "ServiceError", "load"]
+
+# Loaded on first use, since servers and workers need none of them.
+_MODULES = {"Client": "client", "load": "offline"}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "Client":  # loaded on first use, since servers and workers do not need it
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module("service.client").Client
+    return getattr(import_module(f"service.{_MODULES[name]}"), name)

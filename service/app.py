@@ -1,11 +1,13 @@
 """Assembling the API."""
 
 import gc
+import threading
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from service import health, metrics
@@ -15,6 +17,7 @@ from service.database.connection import open_database
 from service.datasets import routes as dataset_routes
 from service.datasets.store import DatasetStore
 from service.exchange import routes as exchange_routes
+from service.heavy.pool import Pool
 from service.jobs import routes as job_routes
 from service.jobs.follower import Follower
 from service.jobs.queue import JobQueue
@@ -29,6 +32,7 @@ from service.predictions import open_inference
 from service.predictions import routes as prediction_routes
 from service.settings import MEGABYTE, Settings
 from service.storage.files import Files
+from service.web import docs
 from service.web.errors import FlatErrors, error_response
 from service.web.gate import Gate
 from service.web.openapi import ERROR_RESPONSES, declare_key
@@ -46,6 +50,11 @@ _ROUTES = [
     health,
     metrics,
     page_routes,
+    docs,
+]
+_OWN_HEADERS = [
+    *("Content-Disposition", "Inference-Header-Content-Length", "Location", "Retry-After"),
+    *("X-Model", "X-Request-Id", "X-Warnings"),
 ]
 
 
@@ -57,7 +66,10 @@ def create_app() -> ASGIApp:
         title="svm-service",
         summary="Train and serve exact support vector machines.",
         version=version("svm-service"),
+        root_path=settings.root_path,
+        docs_url=None,
         redoc_url=None,
+        swagger_ui_oauth2_redirect_url=None,
         responses=ERROR_RESPONSES,
     )
     state, database = app.state, open_database(settings)
@@ -65,6 +77,8 @@ def create_app() -> ASGIApp:
     state.readiness = health.Readiness(database, awaits_worker=settings.workers > 0)
     state.registry, state.datasets = Registry(files), DatasetStore(files)
     state.models = ModelCache(state.registry, settings.model_cache_mb * MEGABYTE)
+    state.pool = Pool(settings, state.models.version_and_size, "service.preload")
+    threading.Thread(target=state.pool.keep_one_ready, daemon=True).start()
     state.queue = JobQueue(JobStore(files))
     state.follower = Follower(state.queue.store, state.models, watch_for_stop())
     guard = Guard(KeyStore(database, settings), settings)
@@ -78,8 +92,17 @@ def create_app() -> ASGIApp:
         app.add_exception_handler(kind, _flat_error)
     app.add_middleware(FlatErrors)
     gc.freeze()  # or every large request would make the collector walk all that is imported
-    shortcuts = [*prediction_routes.router.routes, *open_inference.router.routes]
-    return Recorder(Gate(app, guard, shortcuts))
+    shortcuts = [prediction_routes.post_predict, open_inference.infer]
+    gate = Gate(app, guard, shortcuts, settings.cors_origins)
+    return Recorder(_open_to(settings.cors_origins, gate))
+
+
+def _open_to(origins: list[str], app: ASGIApp) -> ASGIApp:
+    if not origins:
+        return app
+    return CORSMiddleware(
+        app, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=_OWN_HEADERS
+    )
 
 
 async def _flat_error(_: Request, error: Exception) -> Response:

@@ -1,7 +1,10 @@
 """Errors that are reported to users."""
 
 import reprlib
+from collections.abc import Sequence
 from typing import Any
+
+_MOST_FIELDS_NAMED = 10
 
 
 class ServiceError(Exception):
@@ -42,6 +45,10 @@ class TooLargeError(ServiceError):
     code = "too_large"
 
 
+class UnsupportedError(ServiceError):
+    code = "unsupported_encoding"
+
+
 class BusyError(ServiceError):
     code = "queue_full"
 
@@ -62,6 +69,7 @@ STATUSES: dict[type[ServiceError], int] = {
     NotFoundError: 404,
     ConflictError: 409,
     TooLargeError: 413,
+    UnsupportedError: 415,
     InvalidError: 422,
     BusyError: 429,
     UnavailableError: 503,
@@ -69,7 +77,7 @@ STATUSES: dict[type[ServiceError], int] = {
 
 
 def field_error(field: str, problem: str) -> InvalidError:
-    return InvalidError(f"Field {field!r}: {problem}", {"field": field}, code="invalid_field")
+    return InvalidError(f"`{field}`: {problem}", {"field": field}, code="invalid_field")
 
 
 def storage_error(error: OSError) -> UnavailableError:
@@ -94,11 +102,45 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+MOST_SHOWN = 30  # so that a list of a table's columns usually shows them all
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
-_SHORT.maxlist = 30  # so that a list of a table's columns usually shows them all
 
 
 def shown(value: Any) -> str:
     """A user's value, short enough for a message."""
     return "null" if value is None else _SHORT.repr(value)
+
+
+def listed(values: Sequence[Any]) -> str:
+    """Users' values as a sentence lists them: 'a', 'b' and 'c'."""
+    *first, last = [*map(shown, values[:MOST_SHOWN]), *["more"] * (len(values) > MOST_SHOWN)] or [
+        "none"
+    ]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def invalid_fields(faults: Sequence[Any]) -> ServiceError:
+    """One error for pydantic's list of faults, with one sentence for each field."""
+    if faults[0]["type"] == "json_invalid":
+        message = f"The body is not valid JSON: {faults[0]['ctx']['error']}."
+        return MalformedError(message, code="invalid_json")
+    problems: dict[str, str] = {}
+    for fault in faults:
+        place = list(fault["loc"]) or ["body"]
+        # A kernel's parameter is located as (kernel, its type, the parameter).
+        field = str(place[2] if place[0] == "kernel" and len(place) > 2 else place[0])[:100]
+        item = f"item {place[1]} " if len(place) > 1 and isinstance(place[1], int) else ""
+        problems.setdefault(field, item + _problem(fault))
+    named = list(problems)[:_MOST_FIELDS_NAMED]
+    message = " ".join(f"`{field}`: {problems[field]}" for field in named)
+    return InvalidError(message, *({"field": field} for field in named), code="invalid_field")
+
+
+def _problem(fault: Any) -> str:
+    if fault["type"] == "missing":
+        return "it is required."
+    if fault["type"] == "extra_forbidden":
+        return "there is no such field."
+    expected = fault["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    return f"{expected}, not {shown(fault['input'])}."

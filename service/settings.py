@@ -1,11 +1,12 @@
 """Settings. Each is also an environment variable: SVM_ and its name in capitals."""
 
+import re
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MEGABYTE = 2**20
 # What the JSON parser allows, whatever the setting.
@@ -49,6 +50,33 @@ class Settings(Limits):
     cache_size_mb: PositiveFloat = 400
     model_cache_mb: PositiveFloat = 2048
     keep_jobs_days: PositiveFloat = 30
+    request_memory_mb: PositiveFloat | None = None
+    root_path: str = ""
+    cors_origins: Annotated[list[str], NoDecode] = []
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _is_not_a_link(cls, port: Any) -> Any:
+        """Kubernetes sets SVM_PORT=tcp://... in every pod beside a Service that is named svm."""
+        return cls.model_fields["port"].default if str(port).startswith("tcp://") else port
+
+    @field_validator("root_path")
+    @classmethod
+    def _is_a_prefix(cls, path: str) -> str:
+        if not re.fullmatch(r"[\w.~/-]*", path, re.ASCII):
+            raise ValueError("should be a path such as /svm")
+        return f"/{path.strip('/')}".rstrip("/")
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _lists_origins(cls, given: Any) -> list[str]:
+        listed = given.replace(",", " ").split() if isinstance(given, str) else given
+        origins = [origin.rstrip("/").lower() for origin in listed]
+        if not all(
+            re.fullmatch(r"\*|https?://[\w.:\[\]-]+", origin, re.ASCII) for origin in origins
+        ):
+            raise ValueError("should list origins such as https://app.example.com, with commas")
+        return origins
 
     @field_validator("database_url")
     @classmethod

@@ -46,24 +46,39 @@ def request_body(fields: dict[str, Any], data: Any, y: Any = None) -> Iterator[d
         raise field_error("y", f"it holds the targets. To name a column, give target={y!r}.")
     if getattr(y, "shape", ())[1:] == (1,):
         y = y.iloc[:, 0] if hasattr(y, "iloc") else y[:, 0]
-    data = data.to_frame() if hasattr(data, "to_frame") else data
-    is_frame = hasattr(data, "columns")
-    is_records = isinstance(data, list) and bool(data) and isinstance(data[0], dict)
-    if y is not None and ("target" in fields or is_records or is_file(data)):
-        raise field_error("y", "give y with an array or a DataFrame, or else name a `target`.")
-    if is_frame:
-        data, target = _to_parquet(data, y)
-        fields |= {"target": target} if target else {}
+    data, target = as_sent(data, y, has_target="target" in fields)
+    fields |= {"target": target} if target else {}
     if is_file(data):
         with open_file(data) as file:
             yield form(fields, file=file)
         return
     if data is not None:
-        fields["records" if is_records else "X"] = (
-            data.toarray() if hasattr(data, "toarray") else data
-        )
+        fields[field_for(data)] = data
     fields |= {} if y is None else {"y": y}
-    yield {"content": json_bytes(fields, _to_plain), "headers": _JSON}
+    yield {"content": to_json(fields), "headers": _JSON}
+
+
+def as_sent(data: Any, y: Any = None, *, has_target: bool = False) -> tuple[Any, str | None]:
+    """A DataFrame becomes a file, with `y` as the column whose name is returned."""
+    data = data.to_frame() if hasattr(data, "to_frame") else data
+    if y is not None and (has_target or field_for(data) == "records" or is_file(data)):
+        raise field_error("y", "give it with an array or a DataFrame, or else name a `target`.")
+    if hasattr(data, "columns"):
+        return _to_parquet(data, y)
+    return data.toarray() if hasattr(data, "toarray") else data, None
+
+
+def field_for(data: Any) -> str:
+    return "records" if isinstance(data, list) and data and isinstance(data[0], dict) else "X"
+
+
+def is_array_of_numbers(data: Any) -> bool:
+    is_numbers = getattr(getattr(data, "dtype", None), "kind", "O") in "fiu"
+    return is_numbers and hasattr(data, "tobytes") and data.ndim == 2
+
+
+def to_json(value: Any) -> bytes:
+    return json_bytes(value, _to_plain)
 
 
 def _to_plain(value: Any) -> Any:
@@ -74,10 +89,16 @@ def _to_plain(value: Any) -> Any:
 
 
 def form(fields: dict[str, Any], **files: IO[bytes]) -> dict[str, Any]:
-    texts = {
-        k: v if isinstance(v, str) else json_bytes(v, _to_plain).decode() for k, v in fields.items()
+    texts = {k: v if isinstance(v, str) else to_json(v).decode() for k, v in fields.items()}
+    return {
+        "data": texts,
+        "files": {name: (_name_of(file, name), file) for name, file in files.items()},
     }
-    return {"data": texts, "files": {name: (name, file) for name, file in files.items()}}
+
+
+def _name_of(file: IO[bytes], default: str) -> str:
+    path = getattr(file, "name", None)
+    return Path(path).name if isinstance(path, str) else default
 
 
 def _to_parquet(frame: Any, y: Any) -> tuple[IO[bytes], str | None]:
@@ -124,7 +145,8 @@ def tensor_body(array: Any) -> dict[str, Any]:
     """Numbers as they lie in memory, which spares both sides the text."""
     content = array.astype("<f8", copy=False).tobytes()
     tensor = {"name": "", "shape": array.shape, "datatype": "FP64"}
-    header = json_bytes({"inputs": [tensor | {"parameters": {"binary_data_size": len(content)}}]})
+    inputs = [tensor | {"parameters": {"binary_data_size": len(content)}}]
+    header = json_bytes({"inputs": inputs, "outputs": [{"name": "predictions"}]})
     return {
         "content": header + content,
         "headers": {"Inference-Header-Content-Length": str(len(header))},

@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -78,23 +78,32 @@ class Connection:
             raise UnavailableError(f"{self._address} does not answer as svm-service.") from error
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self._streamed(method, path, **options) as reply:
+            reply.read()
+        return reply
+
+    @contextmanager
+    def _streamed(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """A success, whose body is still to be read."""
         try:
-            reply = self._http.request(method, path, **options)
+            with self._http.stream(method, path, **options) as reply:
+                if not reply.is_success:
+                    raise self._refusal(reply)
+                yield reply
         except httpx.TransportError as error:
             message = f"No answer from {self._address} ({error}). Is `svm-service serve` running?"
             raise UnavailableError(message, code="no_answer") from error
-        if reply.is_success:
-            return reply
+
+    def _refusal(self, reply: httpx.Response) -> ServiceError:
         kind = _KINDS.get(
             reply.status_code, UnavailableError if reply.is_server_error else ServiceError
         )
         try:
-            body = reply.json()
+            body = orjson.loads(reply.read())
             message = _KEY_ADVICE if kind is UnauthorizedError else body["error"]
-            refusal = kind(message, *body["details"], code=body["code"])
+            return kind(message, *body["details"], code=body["code"])
         except (ValueError, KeyError, TypeError):  # from a proxy, or from another program
-            refusal = kind(f"{self._address} answered {reply.status_code} {reply.reason_phrase}.")
-        raise refusal
+            return kind(f"{self._address} answered {reply.status_code} {reply.reason_phrase}.")
 
     @property
     def _address(self) -> str:

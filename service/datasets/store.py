@@ -6,24 +6,21 @@ import uuid
 from datetime import datetime
 from typing import IO, Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from service.database.idempotency import Receipt
 from service.database.queries import has_id, read_page
 from service.database.tables import datasets
-from service.datasets.preview import ColumnSummary, summarise
+from service.datasets.preview import Preview, preview
 from service.errors import NotFoundError, shown
 from service.formats.options import ReadOptions
 from service.storage.files import Files, dataset_path
 
 
-class StoredDataset(BaseModel):
+class StoredDataset(Preview):
     id: str
-    n_rows: int
-    n_columns: int
-    columns: list[ColumnSummary] = Field(description="Empty for a LIBSVM file.")
+    name: str | None = Field(None, description="That of the uploaded file.")
     options: dict[str, Any] = Field(description="The reading options that came with the file.")
-    warnings: list[str]
     created_at: datetime
 
 
@@ -35,8 +32,9 @@ class DatasetStore:
     def __init__(self, files: Files) -> None:
         self._database, self._files = files.database, files
 
-    def add(self, file: IO[bytes], options: ReadOptions, receipt: Receipt) -> str:
-        summary = summarise(file, options) | {"options": options.model_dump(exclude_none=True)}
+    def add(self, file: IO[bytes], name: str | None, options: ReadOptions, receipt: Receipt) -> str:
+        summary = preview(file, options).model_dump()
+        summary |= {"name": name, "options": options.model_dump(exclude_none=True)}
         id = uuid.uuid4().hex
         file.seek(0)
         with self._files.create(dataset_path(id)) as out:

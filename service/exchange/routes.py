@@ -1,8 +1,6 @@
 """Routes for exporting and importing models."""
 
-import asyncio
 import io
-import json
 import zipfile
 from typing import IO, Any, Literal
 
@@ -10,20 +8,27 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, SkipValidation
 
 from service.access.guard import needs
+from service.database.idempotency import once
 from service.errors import InvalidError, field_error
 from service.exchange.libsvm_export import export_libsvm
 from service.exchange.libsvm_import import import_libsvm
 from service.exchange.libsvm_limits import differences
 from service.exchange.refusal import cannot_import
 from service.formats.compression import expanded, explaining_damage, member_names, open_archive
+from service.heavy.process import Context
+from service.heavy.requests import offload
 from service.models.artifact import Artifact
-from service.models.cache import LoadedModel
+from service.models.cache import LoadedModel, load_in_pool
+from service.models.lineage import Tags
 from service.models.names import Name
-from service.models.routes import ModelsDep, ReferenceText, RegistryDep
+from service.models.registry import Registry
+from service.models.routes import ModelsDep, ReferenceText
 from service.storage.packing import MANIFEST
 from service.web import bodies
-from service.web.dependencies import OnceDep
+from service.web.bodies import Body
+from service.web.dependencies import IdempotencyKey
 from service.web.openapi import request_body
+from service.web.responses import Reply, warnings_header
 from svm_engine.errors import FitError
 
 router = APIRouter(prefix="/models", tags=["export and import"], dependencies=needs("train"))
@@ -34,6 +39,7 @@ _ZIP, _TEXT, _BINARY = "application/zip", "text/plain", "application/octet-strea
 
 class ImportRequest(BaseModel, extra="forbid"):
     name: Name = Field(description="The model becomes this name's next version.")
+    tags: Tags = Field(default_factory=dict)
     range: SkipValidation[Any] = Field(
         None, description="svm-scale's range file.", json_schema_extra={"format": "binary"}
     )
@@ -51,20 +57,23 @@ class Imported(BaseModel):
     response_class=Response,
     responses={200: {"content": {_ZIP: {}, _TEXT: {}, _BINARY: {}}}},
 )
-async def export_model(
-    ref: ReferenceText, models: ModelsDep, format: Format = "bundle"
-) -> Response:
+async def export_model(request: Request, ref: ReferenceText, format: Format = "bundle") -> Response:
     """A LIBSVM model that needs scaling comes in a zip archive, with its range file."""
-    loaded = await models.get(ref)
+    return (await offload(request, "report", _export_reply, ref, format)).to_response()
+
+
+def _export_reply(context: Context, ref: str, format: Format) -> Reply:
+    context.expect_long_work()
+    loaded = load_in_pool(context, ref)
     stem = f"{loaded.version.name}-{loaded.version.version}"
-    content, suffix, media_type = await asyncio.to_thread(_export, loaded, format, stem)
+    content, suffix, media_type = _export(loaded, format, stem)
     headers = {
         "Content-Disposition": f'attachment; filename="{stem}{suffix}"',
         "X-Model": loaded.version.reference,
     }
-    if format == "libsvm" and (warnings := differences(loaded.artifact)):
-        headers["X-Warnings"] = json.dumps(warnings)
-    return Response(content, headers=headers, media_type=media_type)
+    if format == "libsvm":
+        headers |= warnings_header(differences(loaded.artifact))
+    return Reply.of(content, media_type, headers)
 
 
 def _export(loaded: LoadedModel, format: Format, stem: str) -> tuple[bytes, str, str]:
@@ -90,23 +99,36 @@ def _export(loaded: LoadedModel, format: Format, stem: str) -> tuple[bytes, str,
 
 @router.post("/import", status_code=201, openapi_extra=request_body(ImportRequest))
 async def import_model(
-    request: Request, response: Response, registry: RegistryDep, models: ModelsDep, once: OnceDep
+    request: Request, response: Response, models: ModelsDep, idempotency_key: IdempotencyKey = None
 ) -> Imported:
     """Take a bundle, or a LIBSVM model. Nothing in it is unpickled or run."""
-    try:
-        fields, file = await bodies.fields_and_file(request, other_file="range")
-        asked = bodies.validate(ImportRequest, fields)
-        if file is None or not (asked.range is None or hasattr(asked.range, "read")):
-            raise field_error("file", "upload files, as with curl -F file=@model -F range=@range.")
-        parts = [asked.name, str(asked.n_features), asked.range, file]
-        model = await once(
-            parts, lambda receipt: registry.add(asked.name, _read_usable(file, asked), receipt)
-        )
-    finally:
-        await request.close()
+    body = await bodies.receive_body(request)
+    model = await offload(request, "upload", _import, body, idempotency_key)
     models.forget()
-    response.headers["Location"] = f"/models/{model}"
+    response.headers["Location"] = f"{request.app.root_path}/models/{model}"
     return Imported(model=model)
+
+
+def _import(context: Context, body: Body, key: str | None) -> str:
+    with body.parsed(other_file="range") as (fields, file, _):
+        asked, registry = bodies.validate(ImportRequest, fields), Registry(context.files)
+        if file is None or not (asked.range is None or hasattr(asked.range, "read")):
+            raise field_error("file", "upload the model, and any `range`, as files in a form.")
+        return once(
+            context.files.database,
+            key,
+            [
+                "/models/import",
+                asked.name,
+                str(asked.n_features),
+                asked.range,
+                file,
+                *filter(None, [asked.tags]),
+            ],
+            lambda receipt: registry.add(
+                asked.name, _read_usable(file, asked), receipt, asked.tags
+            ),
+        )
 
 
 def _read_usable(file: IO[bytes], asked: ImportRequest) -> Artifact:
@@ -140,7 +162,7 @@ def _read(file: IO[bytes], asked: ImportRequest) -> Artifact:
 def _read_bundle(archive: zipfile.ZipFile, asked: ImportRequest) -> Artifact:
     from service.exchange.bundle import import_bundle
 
-    for name in sorted(asked.model_fields_set - {"name"}):
+    for name in sorted(asked.model_fields_set - {"name", "tags"}):
         raise field_error(name, "it applies to LIBSVM models, not to a bundle.")
     return import_bundle(archive)
 

@@ -42,6 +42,7 @@ def read_arff(text: str) -> Table:
         [Column.of(cells) for cells in zip(*rows, strict=True)],
         lines=np.array(list(data)),
         is_text=True,
+        format="arff",
         repeated=repeated,
         categories=frozenset(nominal),
     )

@@ -51,6 +51,12 @@ class ArrowColumn(Column):
     def cell(self, row: int) -> Any:
         return _to_python(self._cells.slice(row, 1))[0]
 
+    def cells(self) -> list[Any]:
+        return _to_python(self._cells)
+
+    def followed_by(self, other: Column) -> Column:
+        return ArrowColumn(pa.chunked_array(self._cells.chunks + other._cells.chunks, pa.string()))
+
     def _take(self, rows: IndexArray) -> Column:
         if len(rows) == 0 or rows[-1] - rows[0] == len(rows) - 1:
             return ArrowColumn(self._cells.slice(rows[0] if len(rows) else 0, len(rows)))

@@ -74,6 +74,12 @@ class Column:
     def cell(self, row: int) -> Any:
         return self._cells[row]
 
+    def cells(self) -> list[Any]:
+        return list(self._cells.tolist() if isinstance(self._cells, np.ndarray) else self._cells)
+
+    def followed_by(self, other: "Column") -> "Column":
+        return Column([*self._cells, *other._cells])
+
     def take(self, rows: IndexArray) -> "Column":
         """`rows` rise."""
         return self if len(rows) == len(self) else self._take(rows)
@@ -86,7 +92,7 @@ class Column:
         places: dict[tuple[type, Any], int] = {}  # the type keeps 1, 1.0 and True apart
         cells: list[Any] = []
         codes = []
-        for cell in self._cells.tolist() if isinstance(self._cells, np.ndarray) else self._cells:
+        for cell in self.cells():
             key = type(cell), id(cell) if isinstance(cell, list | dict) else cell
             if (code := places.get(key)) is None:
                 code = places[key] = len(cells)

@@ -23,7 +23,7 @@ _DAMAGE = (
     NotImplementedError,
     UnicodeError,
 )
-_MOST_BYTES_IN_MEMORY = 64 * MEGABYTE
+_MOST_BYTES_IN_MEMORY = 16 * MEGABYTE
 _MOST_USUAL_RATIO = 50
 
 

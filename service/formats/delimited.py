@@ -1,7 +1,10 @@
 """CSV and its relatives. PyArrow parts the cells, and leaves each as text."""
 
+import io
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -11,50 +14,76 @@ from service.errors import counted
 from service.formats import dialect
 from service.formats.arrow import ArrowColumn
 from service.formats.column import Column
+from service.formats.encoding import Text
 from service.formats.header import Body, Row, Start, find_start
-from service.formats.layout import assemble
+from service.formats.layout import Layout
 from service.formats.options import Container, Delimiter, Expected, FileOptions
 from service.formats.ragged import align
-from service.formats.spacing import with_plain_spacing
-from service.formats.splitting import Split, Splitter, with_newlines
+from service.formats.spacing import Spacing
+from service.formats.splitting import (
+    Split,
+    Splitter,
+    in_whole_rows,
+    with_newlines,
+    without_first_lines,
+)
 from service.formats.table import Table, check_size, unreadable
 
 # Short rows are filled out, which must not make much more of a file than it was.
 _MOST_CELLS_PER_BYTE, _CELLS_ALWAYS_ALLOWED = 10, 10**6
+_FIRST_BLOCK_BYTES = 2**17
 
 
-def read_delimited(text: bytes, options: FileOptions, expected: Expected) -> Table:
-    text = with_newlines(text)
-    n_comments, lines = dialect.first_lines(text)
+def read_delimited(
+    text: Text, options: FileOptions, expected: Expected, size: int | None
+) -> Iterator[Table]:
+    first_blocks = map(with_newlines, text.blocks(_FIRST_BLOCK_BYTES))
+    n_comments, lines = dialect.first_lines(chain.from_iterable(map(io.BytesIO, first_blocks)))
     delimiter = options.delimiter or dialect.choose_delimiter(lines, expected)
+    start, width, spacing = _find_table(lines, n_comments, delimiter, options, expected)
+    blocks = without_first_lines(map(with_newlines, text.blocks(size)), start.last_line)
+    pieces = in_whole_rows(blocks, dialect.CHARACTERS[delimiter] + " " * spacing.precedes_quotes)
+
+    container = Container(delimiter=delimiter)
+    layout, line = Layout(start, container, expected), start.last_line + 1
+    warnings = [f"{counted(n_comments, 'comment line')} skipped."] * bool(n_comments)
+    for piece, following in pairwise(chain([next(pieces, b"\n")], pieces, [b""])):
+        splitter = Splitter(spacing.plain(piece), line, delimiter, width)
+        _check_size(splitter.n_lines, width, len(piece))
+        split, line = splitter.split(), line + splitter.n_lines
+        rows = _join(split, align(split.ragged, width, start.body, container, layout.remarks))
+        blank = [row for row in rows.empty_rows() if splitter.is_blank(_line(rows, row))]
+        rows = rows.without(blank)
+        if width == 1 and blank and blank[0] < len(rows) and expected.container:
+            warnings.append(
+                'Blank lines were skipped. In a file of one column, write a missing value as "".'
+            )
+        assert rows.lines is not None
+        take = layout.add if following else layout.finish
+        if table := take(rows.columns, rows.lines):
+            _check_unnamed_columns(table, start)
+            yield replace(table.warn(*warnings), format="delimited")
+            warnings = []
+
+
+def _find_table(
+    lines: list[str],
+    n_comments: int,
+    delimiter: Delimiter | None,
+    options: FileOptions,
+    expected: Expected,
+) -> tuple[Start, int, Spacing]:
+    """Where it starts, how many columns it has, and how its cells are spaced."""
     rows = list(dialect.split_rows(lines, delimiter, n_comments))
     start = find_start(rows, options.header, expected)
-    header_line = start.header.line if start.header else None
-    text = with_plain_spacing(text, delimiter, lines, header_line)
+    n_above = start.header.line - n_comments if start.header else 0
+    spacing = Spacing(delimiter, lines, n_above - 1 if start.header else None)
     if delimiter == "space":
-        rows = list(dialect.split_rows(dialect.first_lines(text)[1], delimiter, n_comments))
+        below = spacing.plain("".join(lines[n_above:]).encode()).decode().split("\n")
+        rows = list(dialect.split_rows(lines[:n_above] + below, delimiter, n_comments))
         start = find_start(rows, options.header, expected)
     data = [row for row in rows if row.line > start.last_line and row.filled]
-    start, width = _fit_header(start, data, delimiter)
-
-    splitter = Splitter(text, start.last_line, delimiter, width)
-    _check_size(splitter.n_lines, width, len(text))
-    split, container = splitter.split(), Container(delimiter=delimiter)
-    aligned = align(split.ragged, width, start.body, container)
-    table = _join(split, aligned.rows)
-    blank = [row for row in table.empty_rows() if splitter.is_blank(_line(table, row))]
-    table = table.without(blank)
-    assert table.lines is not None
-    table = assemble(start, table.columns, table.lines, container, expected, aligned.notes)
-    _check_unnamed_columns(table, start)
-    warnings = aligned.warnings + [f"{counted(n_comments, 'comment line')} skipped."] * bool(
-        n_comments
-    )
-    if width == 1 and blank and blank[0] < len(table) and expected.container:
-        warnings.append(
-            'Blank lines were skipped. In a file of one column, write a missing value as "".'
-        )
-    return table.warn(*warnings)
+    return *_fit_header(start, data, delimiter), spacing
 
 
 def _line(table: Table, row: int) -> int:

@@ -5,11 +5,10 @@ decimal commas or names like "Doe, Jane", and cannot be told which names to look
 """
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import chain, islice
 from typing import Any
 
 from service.cells.numbers import read_numeral
@@ -28,18 +27,22 @@ CHARACTERS: dict[Delimiter | None, str] = {
 }
 _SAMPLE_LINES, _SAMPLE_BYTES, _FEWEST_LINES = 200, 2**16, 8
 _LONGEST_LINE = 2**22
+_COMMENT = re.compile(rb"#[#\s]")
 
 csv.field_size_limit(2**31 - 1)
 
 
-def first_lines(text: bytes) -> tuple[int, list[str]]:
+def first_lines(all_lines: Iterable[bytes]) -> tuple[int, list[str]]:
     """The number of comment lines that were passed over, and the lines after them."""
-    file = io.BytesIO(text)
-    # The last comment may be the header.
-    n_comments = max(0, sum(1 for _ in takewhile(re.compile(rb"#[#\s]").match, file)) - 1)
-    file.seek(0)
+    remaining, n_comments = iter(all_lines), 0
+    first = [next(remaining, b"")]
+    for line in remaining:
+        if not (_COMMENT.match(first[0]) and _COMMENT.match(line)):
+            first.append(line)
+            break
+        first, n_comments = [line], n_comments + 1  # the last comment may be the header
     lines, size = [], 0
-    for line in islice(file, n_comments, n_comments + _SAMPLE_LINES):
+    for line in islice(chain(first, remaining), _SAMPLE_LINES):
         lines.append(line[:_LONGEST_LINE].decode(errors="ignore"))
         if (size := size + len(line)) > _SAMPLE_BYTES and len(lines) >= _FEWEST_LINES:
             break

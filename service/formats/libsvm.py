@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -31,6 +32,9 @@ class LibsvmRows:
     X: sparse.csr_array
     labels: FloatArray
 
+    def __len__(self) -> int:
+        return len(self.labels)
+
     @property
     def apparent_base(self) -> int:
         return 0 if self.X.nnz and self.X.indices.min() == 0 else 1
@@ -44,24 +48,13 @@ class LibsvmRows:
             labels = labels.astype(np.int64)
         return Dataset(self.X[:, base:], labels.tolist(), base)
 
-    def aligned(self, base: int | None, width: int) -> tuple[sparse.csr_array, list[str]]:
-        """The columns that a model was trained on, and warnings about any others."""
-        warnings = []
-        if base is None:
-            base = self.apparent_base
-            if base == 1 and self.X.shape[1] <= width:
-                warnings.append(
-                    "The file does not show whether indices start at 0 or 1; 1 was used."
-                )
+    def aligned(self, base: int, width: int) -> tuple[sparse.csr_array, list[int]]:
+        """The columns that a model was trained on, and the other indices that have values."""
         indices = self.X.indices[self.X.data != 0]
-        if len(unknown := np.unique(indices[(indices < base) | (indices >= base + width)])):
-            warnings.append(
-                f"Indices {shown(unknown.tolist())} were ignored: the model was trained on "
-                f"indices {base} to {base + width - 1}."
-            )
+        unknown = np.unique(indices[(indices < base) | (indices >= base + width)])
         X = self.X[:, base : base + width]
         X.resize(X.shape[0], width)
-        return X, warnings
+        return X, unknown.tolist()
 
 
 def is_libsvm(head: bytes) -> bool:
@@ -71,9 +64,21 @@ def is_libsvm(head: bytes) -> bool:
 
 
 def read_libsvm(file: IO[bytes]) -> LibsvmRows:
-    pieces = [_parse_or_explain(lines, first) for first, lines in _chunks(file)]
-    if not any(len(labels) for _, labels in pieces):
+    return next(read_libsvm_in_chunks(file, None))
+
+
+def read_libsvm_in_chunks(file: IO[bytes], size: int | None) -> Iterator[LibsvmRows]:
+    parsed = (_parse_or_explain(lines, first) for first, lines in _chunks(file))
+    pieces = ((X, labels) for X, labels in parsed if len(labels))
+    n_at_once = size and max(1, size // _CHUNK_CHARACTERS)
+    if not (some := list(islice(pieces, n_at_once))):
         raise unreadable("The file has no rows.")
+    while some:
+        yield _joined(some)
+        some = list(islice(pieces, n_at_once))
+
+
+def _joined(pieces: list[tuple[Any, FloatArray]]) -> LibsvmRows:
     width = max(X.shape[1] for X, _ in pieces)
     check_width(width - 1)
     for X, _ in pieces:

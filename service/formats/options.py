@@ -71,6 +71,7 @@ class Container:
 class Expected:
     names: Sequence[str] = ()  # of the columns that the caller will ask for
     container: Container | None = None
+    kept: Sequence[str] = ()  # the names of others, which it will only copy
 
     @property
     def has_no_header(self) -> bool:

@@ -2,56 +2,52 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from service.cells.numbers import read_numeral
-from service.errors import shown
+from service.errors import listed
 from service.formats.header import Body, Row
-from service.formats.layout import describe, is_note
+from service.formats.layout import SKIPPED, Remarks, is_note
 from service.formats.options import Container
 from service.formats.table import unreadable
 
 _TWO_NUMBERS = re.compile(r"-?[\d.,]+\s+-?[\d.,]+")
 
 
-@dataclass
-class Aligned:
-    rows: list[Row] = field(default_factory=list)  # none is longer than the table is wide
-    notes: list[Row] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+def align(
+    rows: Sequence[Row], width: int, body: Body, container: Container, remarks: Remarks
+) -> list[Row]:
+    """Without notes, and none longer than the table is wide.
 
-
-def align(rows: Sequence[Row], width: int, body: Body, container: Container) -> Aligned:
-    """A row is mended only where there is one way to do it, and its values then fit."""
-    result, short, mended = Aligned(), list[Row](), list[Row]()
+    A row is mended only where there is one way to do it, and its values then fit.
+    """
+    result, notes, short, mended = list[Row](), list[Row](), list[Row](), list[Row]()
     often_ends_empty = any(len(r.cells) == width > r.extent for r in body.rows)
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not body.agreement(row)[0]
         if (is_comment and row.sort(0)) or is_note(
             row, body, is_set_apart=len(row.cells) == 1 and width > 2
         ):
-            result.notes.append(row)
+            notes.append(row)
             continue
         # After an unquoted comma, the empty cell at the end would be the row's own last value.
         if len(row.cells) > width and row.extent <= width - often_ends_empty:
-            result.rows.append(Row(row.line, row.cells[:width]))
+            result.append(Row(row.line, row.cells[:width]))
             continue
         cells = _mend(row, width, container)
         aligned = row if cells is None else Row(row.line, cells)
         if len(aligned.cells) > width or body.has_text_for_quantity(aligned):
             raise unreadable(
                 f"Line {row.line} has {len(row.cells)} values, but the table has {width} columns: "
-                f"{shown(row.cells)}. Mend or delete that line, and put quotes around any value "
+                f"{listed(row.cells)}. Mend or delete that line, and put quotes around any value "
                 "that holds the delimiter.",
                 {"line": row.line},
             )
-        result.rows.append(aligned)
+        result.append(aligned)
         if row.filled:
             (short if cells is None else mended).append(row)
-    result.warnings += describe(short, "ended early, so the last values are missing", container)
-    result.warnings += describe(
-        mended, "had a delimiter doubled or mistyped, and was mended", container
-    )
+    remarks.add(SKIPPED, notes)
+    remarks.add("ended early, so the last values are missing", short)
+    remarks.add("had a delimiter doubled or mistyped, and was mended", mended)
     return result
 
 

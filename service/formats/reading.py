@@ -2,17 +2,23 @@
 
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import IO
 
 from service.errors import field_error
 from service.formats.arff import is_arff, read_arff
-from service.formats.compression import expanded
-from service.formats.libsvm import LibsvmRows, is_libsvm, read_libsvm
+from service.formats.compression import expanded, expands_beyond
+from service.formats.libsvm import LibsvmRows, is_libsvm, read_libsvm_in_chunks
 from service.formats.options import Expected, FileOptions
 from service.formats.records import is_json, read_json
 from service.formats.table import Table, unreadable
 
+Chunk = Table | LibsvmRows
+
+CHUNK_BYTES = 2**23
 _HEAD_BYTES = 2**16
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NO_TABLES = {
@@ -27,23 +33,76 @@ _NO_TABLES = {
 _FORMATS = "Send delimited text, a workbook, Parquet, JSON, ARFF or a LIBSVM file."
 
 
-def read_file(
+class Chunks:
+    """A file's rows, about `size` bytes of them at a time. It can be gone through repeatedly.
+
+    A workbook, ARFF and a JSON list come as one chunk. Any chunk may carry the file's warnings.
+    """
+
+    def __init__(
+        self, content: IO[bytes], options: FileOptions, expected: Expected, size: int | None
+    ) -> None:
+        self._content, self._options, self._expected, self._size = content, options, expected, size
+        self._only: Chunk | None = None
+
+    def __iter__(self) -> Iterator[Chunk]:
+        if self._only is not None:
+            yield self._only
+            return
+        n_rows = 0
+        for chunk in _read(self._content, self._options, self._expected, self._size):
+            if isinstance(chunk, Table):
+                is_given = self._options.header is not None
+                known = replace(chunk.container, width=len(chunk.columns), is_header_given=is_given)
+                chunk = replace(chunk, container=known, first_row=n_rows)
+            only = None if n_rows else chunk
+            n_rows += len(chunk)
+            yield chunk
+        self._only = only
+
+
+@contextmanager
+def read_in_chunks(
     file: IO[bytes], options: FileOptions, expected: Expected | None = None
-) -> Table | LibsvmRows:
+) -> Iterator[Chunks]:
     with expanded(file) as content:
-        data = _read(content, options, expected or Expected())
-    if isinstance(data, LibsvmRows):
-        return data
-    known = replace(
-        data.container, width=len(data.columns), is_header_given=options.header is not None
-    )
-    return replace(data, container=known)
+        yield Chunks(content, options, expected or Expected(), CHUNK_BYTES)
 
 
-def _read(file: IO[bytes], options: FileOptions, expected: Expected) -> Table | LibsvmRows:
+def read_file(file: IO[bytes], options: FileOptions, expected: Expected | None = None) -> Chunk:
+    with expanded(file) as content:
+        (whole,) = Chunks(content, options, expected or Expected(), None)
+    return whole
+
+
+def is_larger_than(file: IO[bytes], size: int) -> bool:
+    """Once unpacked. Finding out takes little time and memory, however far the file expands."""
+    if expands_beyond(file, size):
+        return True
+    with expanded(file) as content:
+        if _is_parquet(_head(content)):
+            from service.formats.parquet import unpacked_size
+
+            return unpacked_size(content) > size
+    return False
+
+
+def _head(file: IO[bytes]) -> bytes:
+    file.seek(0)
     head = file.read(_HEAD_BYTES)
     file.seek(0)
-    if not head:
+    return head
+
+
+def _is_parquet(head: bytes) -> bool:
+    """Text, which has lines and no NUL, may start with a column named PAR1."""
+    return head.startswith(b"PAR1") and (b"\0" in head or not re.search(rb"[\r\n]", head))
+
+
+def _read(
+    file: IO[bytes], options: FileOptions, expected: Expected, size: int | None
+) -> Iterator[Chunk]:
+    if not (head := _head(file)):
         raise unreadable("The file has no rows.")
     for magic, what in _NO_TABLES.items():
         if re.match(magic, head):
@@ -52,40 +111,40 @@ def _read(file: IO[bytes], options: FileOptions, expected: Expected) -> Table | 
     if head.startswith(_WORKBOOK_MAGIC):
         from service.formats.workbook import read_workbook
 
-        return read_workbook(file.read(), options, expected)
+        return iter([read_workbook(file.read(), options, expected)])
     if options.sheet is not None:
         raise field_error("sheet", "it applies only to workbooks, and the file is not one.")
-    # Text, which has lines and no NUL, may start with a column named PAR1.
-    if head.startswith(b"PAR1") and (b"\0" in head or not re.search(rb"[\r\n]", head)):
+    if _is_parquet(head):
         from service.formats.parquet import read_parquet
 
-        return read_parquet(file.read(), expected)
+        return read_parquet(file, expected, size)
     if is_libsvm(head):
-        return read_libsvm(file)
-    return _read_text(file.read(), options, expected)
+        return read_libsvm_in_chunks(file, size)
+    return _read_text(file, options, expected, size)
 
 
-def _read_text(content: bytes, options: FileOptions, expected: Expected) -> Table | LibsvmRows:
-    from service.formats.encoding import to_utf8
+def _read_text(
+    file: IO[bytes], options: FileOptions, expected: Expected, size: int | None
+) -> Iterator[Chunk]:
+    from service.formats.delimited import read_delimited
+    from service.formats.encoding import Text
 
     first_choice = expected.container.encoding if expected.container else None
-    text, encoding = to_utf8(content, options.encoding, first_choice)
-    if (at := text.find(b"\0")) >= 0:
-        line = text.count(b"\n", 0, at) + 1
-        problem = "The file is not text, or is UTF-16 and needs `encoding`"
-        raise unreadable(f"Line {line} has a NUL byte. {problem}.", {"line": line})
-    if is_json(text):
-        table = read_json(text)
-    elif is_arff(text):
-        table = read_arff(text.decode())
-    elif is_libsvm(text[:_HEAD_BYTES]):  # saved as UTF-16
-        return read_libsvm(io.BytesIO(text))
+    text = Text(file, options.encoding, first_choice)
+    head = b"".join(islice(text.blocks(2 * _HEAD_BYTES), 2))  # at least two lines
+    if is_json(head):
+        tables = read_json(head, lambda: text.blocks(size and size // 4))
+    elif is_arff(head):
+        tables = iter([read_arff(b"".join(text.blocks(None)).decode())])
+    elif is_libsvm(head):  # saved as UTF-16
+        yield from read_libsvm_in_chunks(io.BytesIO(b"".join(text.blocks(None))), size)
+        return
     else:
-        from service.formats.delimited import read_delimited
-
-        table = read_delimited(text, options, expected)
+        tables = read_delimited(text, options, expected, size)
+    encoding, warnings = text.encoding, []
     if not options.encoding and encoding not in (None, first_choice, "utf-16", "utf-32"):
-        table = table.warn(
+        warnings.append(
             f"The file is not UTF-8 and was read as {encoding}. If that is wrong, set `encoding`."
         )
-    return replace(table, container=replace(table.container, encoding=encoding))
+    for table in tables:
+        yield replace(table.warn(*warnings), container=replace(table.container, encoding=encoding))

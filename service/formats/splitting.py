@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from service.formats.table import unreadable
 from svm_engine.arrays import IndexArray
 
 _BLOCK_BYTES = 2**22
+_LONGEST_ROW = 2**24
 
 
 def _positions(text: bytes, character: str) -> IndexArray:
@@ -40,6 +42,31 @@ def with_newlines(text: bytes) -> bytes:
     return text
 
 
+def without_first_lines(blocks: Iterable[bytes], n_lines: int) -> Iterator[bytes]:
+    for block in blocks:
+        start = 0
+        while n_lines and start < len(block):
+            start, n_lines = block.index(b"\n", start) + 1, n_lines - 1
+        if start < len(block):
+            yield block[start:]
+
+
+def in_whole_rows(blocks: Iterable[bytes], before_quotes: str) -> Iterator[bytes]:
+    """The blocks, cut again so that none ends inside quotes that follow one of these characters."""
+    other = rf"[^{re.escape(before_quotes)}\n]"
+    row = rf'(?:[^"\n]++|(?<!{other})"(?:[^"]++|"")*+"|(?<={other})")*+\n'
+    rows, text = re.compile(rf"(?:{row})*+".encode()), b""
+    for block in blocks:
+        match = rows.match(text) if b'"' in text else None
+        # A quote that stays open for longer than any cell is a stray.
+        end = match.end() if match and len(text) - match.end() < _LONGEST_ROW else len(text)
+        if end:
+            yield text[:end]
+        text = text[end:] + block
+    if text:
+        yield text
+
+
 class Split(NamedTuple):
     table: Any  # the rows that have the right number of cells, and the empty lines
     lines: IndexArray  # where each of them starts
@@ -48,22 +75,23 @@ class Split(NamedTuple):
 
 class Splitter:
     def __init__(
-        self, text: bytes, n_skipped: int, delimiter: Delimiter | None, width: int
+        self, text: bytes, first_line: int, delimiter: Delimiter | None, width: int
     ) -> None:
-        """Every line of `text` ends in LF."""
+        """Every line of `text` ends in LF. `first_line` is its first one's number in the file."""
         ends = _positions(text, "\n")
         self._text, self._starts = text, np.concatenate([[0], ends + 1])
-        self._n_skipped, self._delimiter, self._width = n_skipped, delimiter, width
-        self.n_lines = len(ends) - n_skipped
+        self._first_line, self._delimiter, self._width = first_line, delimiter, width
+        self.n_lines = len(ends)
 
     def is_blank(self, line: int) -> bool:
         """A line without even a delimiter holds no row."""
-        return not self._text[self._starts[line - 1] : self._starts[line]].strip(b" \r\n")
+        at = line - self._first_line
+        return not self._text[self._starts[at] : self._starts[at + 1]].strip(b" \r\n")
 
     def split(self) -> Split:
         with suppress(pa.ArrowInvalid):  # most files have one whole row on each line
             if (table := self._read(quotes=True)).num_rows == self.n_lines:
-                return Split(table, self._n_skipped + 1 + np.arange(self.n_lines), [])
+                return Split(table, self._first_line + np.arange(self.n_lines), [])
         try:
             return self._split_by_fitting_quotes()
         except pa.ArrowException as error:
@@ -71,12 +99,11 @@ class Splitter:
 
     def _split_by_fitting_quotes(self) -> Split:
         """Raw text often holds stray quotes, which would swallow the lines after them."""
-        start = self._starts[self._n_skipped]
-        if self._text.find(b'"', start) < 0:
+        if b'"' not in self._text:
             return self._split_any(quotes=False)
-        lines = map(bytes.decode, io.BytesIO(self._text[start:]))
+        lines = map(bytes.decode, io.BytesIO(self._text))
         if bad_line := dialect.first_bad_quote(lines, self._delimiter):
-            raw, line = self._split_any(quotes=False), self._n_skipped + bad_line
+            raw, line = self._split_any(quotes=False), self._first_line - 1 + bad_line
             if any(len(row.cells) > self._width for row in raw.ragged):
                 raise unreadable(
                     f"Line {line} has a quote that is not closed properly. Close it, or double it.",
@@ -105,7 +132,7 @@ class Splitter:
             heights[places] += np.array([row.text.count("\n") for row in ragged], np.int64)
             for cells in table.columns:
                 heights[regular] += np.asarray(pc.count_substring(cells, "\n").fill_null(0))
-        lines = self._n_skipped + 1 + np.cumsum(heights) - heights
+        lines = self._first_line + np.cumsum(heights) - heights
         rows = [
             Row(line, next(dialect.split([row.text], self._delimiter, quotes)))
             for line, row in zip(lines[places].tolist(), ragged, strict=True)
@@ -118,7 +145,7 @@ class Splitter:
         names = list(map(str, range(self._width)))
         block_size = max(_BLOCK_BYTES, min(2**30, 2 * int(np.diff(self._starts).max())))
         return pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(self._text)[self._starts[self._n_skipped] :]),
+            pa.BufferReader(self._text),
             pyarrow.csv.ReadOptions(
                 column_names=names, block_size=block_size, use_threads=not on_ragged
             ),

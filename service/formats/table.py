@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from service.cells.text import tidy, written
-from service.errors import InvalidError, TooLargeError, cell_error, field_error, shown
+from service.errors import InvalidError, TooLargeError, cell_error, field_error, listed, shown
 from service.formats.column import Column
 from service.formats.options import Container
 from service.settings import limits
@@ -25,6 +25,9 @@ class Table:
     repeated: Mapping[str, str] = field(default_factory=dict)  # the name that the file gave these
     categories: frozenset[str] = frozenset()  # the columns that the file declares to be such
     warnings: tuple[str, ...] = ()
+    first_row: int = 0  # in a chunk, how many rows of the file come before it
+    format: str = "records"
+    sheets: tuple[str, ...] = ()  # all those of its workbook
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -32,6 +35,10 @@ class Table:
     def take(self, rows: IndexArray) -> "Table":
         lines = None if self.lines is None else self.lines[rows]
         return replace(self, columns=[column.take(rows) for column in self.columns], lines=lines)
+
+    def part(self, start: int, stop: int) -> "Table":
+        rows = np.arange(start, min(stop, len(self)))
+        return replace(self.take(rows), first_row=self.first_row + start)
 
     def without(self, rows: Sequence[int] | IndexArray) -> "Table":
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
@@ -56,7 +63,9 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where the user finds a row."""
-        return f"row {row}" if self.lines is None else place(self.lines[row], self.container)
+        if self.lines is None:
+            return f"row {self.first_row + row}"
+        return place(self.lines[row], self.container)
 
     def cell_error(self, row: int, name: str, problem: str, **details: Any) -> InvalidError:
         if self.lines is not None:
@@ -64,7 +73,7 @@ class Table:
                 f"{problem} See {self.place(row)}.",
                 {"line": int(self.lines[row])} | details,
             )
-        return cell_error(row, name, problem, **details)
+        return cell_error(self.first_row + row, name, problem, **details)
 
     def locate(self, wanted: str | int, field: str) -> int:
         """The position of a column that a setting gives by name or else by position."""
@@ -73,9 +82,9 @@ class Table:
             return self.names.index(name)
         if text.removeprefix("-").isdecimal() and len(text) < 10 and -width <= int(text) < width:
             return int(text) % width
-        found = f"Its columns are {shown(self.names)}"
+        found = f"Its columns are {listed(self.names)}"
         if not self.container.has_names:
-            found = f"It seems to have no header: give a position below {width}, or set header"
+            found = f"It seems to have no header: give a position below {width}, or set `header`"
         raise field_error(field, f"the data has no column {shown(wanted)}. {found}.")
 
     def repeat_error(self, name: str, remedy: str) -> InvalidError:

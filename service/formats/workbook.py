@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
-import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,26 +15,34 @@ from python_calamine import (
 )
 
 from service.cells.text import tidy
-from service.errors import field_error, shown
+from service.errors import InvalidError, field_error, listed, shown
 from service.formats.column import Column
 from service.formats.header import Row, find_start
-from service.formats.layout import assemble
+from service.formats.layout import Layout
 from service.formats.options import Container, Expected, FileOptions
 from service.formats.table import Table, check_size, match_name, unreadable
 
 # Even a sheet of zeros takes a byte for every few cells.
 _MOST_CELLS_PER_BYTE = 500
-# Calamine fills in a sheet's whole span, up to 100 million cells, before its size can be asked.
-_ONE_AT_A_TIME = threading.Lock()
 _FIRST_ROWS = 200
 
 
 def read_workbook(content: bytes, options: FileOptions, expected: Expected) -> Table:
     try:
-        with _ONE_AT_A_TIME:
-            sheets = _load_sheets(content, options.sheet, expected)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = _visible_sheets(workbook, expected)
+        chosen = names if options.sheet is None else [_named(options.sheet, workbook, names)]
+        return _read_sheets(_load_sheets(workbook, chosen, len(content)), names, options, expected)
     except CalamineError as error:
         raise unreadable(f"The workbook cannot be read: {error}") from error
+    except InvalidError as error:
+        error.details.append({"sheets": names})  # so that a front end can offer another
+        raise
+
+
+def _read_sheets(
+    sheets: list[CalamineSheet], names: list[str], options: FileOptions, expected: Expected
+) -> Table:
     if not sheets:
         raise unreadable(
             "The workbook has no rows." if options.sheet is None else "The sheet has no rows."
@@ -48,10 +56,11 @@ def read_workbook(content: bytes, options: FileOptions, expected: Expected) -> T
     check_size(len(rows), sheet.width)
     lines = max(first_line, start.last_line + 1) + np.arange(len(rows))
     columns = [Column.of(cells) for cells in zip(*rows, strict=True)]
-    table = assemble(start, columns, lines, Container(sheet=sheet.name), expected)
+    table = Layout(start, Container(sheet=sheet.name), expected).finish(columns, lines)
+    table = replace(table, format="workbook", sheets=tuple(names))
     if others := [other.name for other in sheets if other is not sheet]:
         return table.warn(
-            f"The sheet {shown(sheet.name)} was read, and not {shown(others)}. "
+            f"The sheet {shown(sheet.name)} was read, and not {listed(others)}. "
             "To choose another, set `sheet`."
         )
     return table
@@ -74,22 +83,27 @@ def _merit(sheet: CalamineSheet, expected: Expected) -> tuple[int, bool, int]:
     return n_found, is_usual, sheet.height * sheet.width
 
 
-def _load_sheets(content: bytes, wanted: str | None, expected: Expected) -> list[CalamineSheet]:
-    """Those that may be read, and have cells."""
-    workbook, sheets = CalamineWorkbook.from_filelike(io.BytesIO(content)), []
+def _visible_sheets(workbook: CalamineWorkbook, expected: Expected) -> list[str]:
+    """And the model's own, even if it is hidden."""
     usual = expected.container.sheet if expected.container else None
-    names = [
+    return [
         sheet.name
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet
         and (sheet.visible == SheetVisibleEnum.Visible or sheet.name == usual)
     ]
-    if wanted is not None:
-        if (found := match_name(wanted, workbook.sheet_names)) is None:
-            problem = f"the workbook has no {shown(wanted)}. Its sheets are {shown(names)}."
-            raise field_error("sheet", problem)
-        names = [found]
-    room = _MOST_CELLS_PER_BYTE * len(content)
+
+
+def _named(wanted: str, workbook: CalamineWorkbook, visible: list[str]) -> str:
+    if (found := match_name(wanted, workbook.sheet_names)) is None:
+        problem = f"the workbook has no {shown(wanted)}. Its sheets are {listed(visible)}."
+        raise field_error("sheet", problem)
+    return found
+
+
+def _load_sheets(workbook: CalamineWorkbook, names: list[str], n_bytes: int) -> list[CalamineSheet]:
+    """Those that have cells."""
+    sheets, room = [], _MOST_CELLS_PER_BYTE * n_bytes
     for name in names:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         height, width = sheet.height, sheet.width

@@ -1,24 +1,28 @@
 """Routes for training jobs."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from typing import IO, Annotated, Any
+from functools import cache
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
 from service.access.guard import needs
-from service.database.idempotency import Receipt
-from service.datasets.routes import DatasetsDep
+from service.database.idempotency import Receipt, once
 from service.datasets.store import DatasetStore
 from service.errors import field_error
 from service.formats.options import FileOptions, ReadOptions
+from service.heavy.process import Context
+from service.heavy.requests import offload
 from service.jobs.follower import Follower
 from service.jobs.queue import JobQueue
-from service.jobs.store import UNFINISHED, Job, Status
+from service.jobs.store import UNFINISHED, Job, JobStore, Status
 from service.training.spec import Finite, Gamma, Positive, TrainingSpec
 from service.web import bodies
-from service.web.dependencies import Limit, Offset, OnceDep, Page, provided
+from service.web.bodies import Body, Form
+from service.web.dependencies import IdempotencyKey, Limit, Offset, Page, provided
 from service.web.openapi import request_body
 
 router = APIRouter(tags=["jobs"], dependencies=needs("train"))
@@ -80,41 +84,52 @@ async def train(
     request: Request,
     response: Response,
     queue: QueueDep,
-    datasets: DatasetsDep,
     follower: FollowerDep,
-    once: OnceDep,
+    idempotency_key: IdempotencyKey = None,
     wait: Wait = 0,
 ) -> Job:
     """Queue a training job. Its data is on disk before the reply."""
-    try:
-        fields, file = await bodies.fields_and_file(request)
-        id = await once(
-            [fields, file], lambda receipt: _submit(fields, file, queue, datasets, receipt)
-        )
-    finally:
-        await request.close()
-    response.headers["Location"] = f"/jobs/{id}"
+    body = await bodies.receive_body(request)
+    if body.is_small_json and b'"dataset"' not in body.read():
+        id = await asyncio.to_thread(_accept, queue, body, idempotency_key)
+    else:
+        id = await offload(request, "upload", _accept_in_pool, body, idempotency_key)
+    response.headers["Location"] = f"{request.app.root_path}/jobs/{id}"
     job = await follower.wait_for(id, wait)
     if wait and job.status not in UNFINISHED:
         response.status_code = 200
     return job
 
 
-def _submit(
-    fields: dict[str, Any],
-    file: IO[bytes] | None,
-    queue: JobQueue,
-    datasets: DatasetStore,
-    receipt: Receipt,
-) -> str:
+@cache
+def _queue_of(context: Context) -> JobQueue:
+    return JobQueue(JobStore(context.files))
+
+
+def _accept_in_pool(context: Context, body: Body, key: str | None) -> str:
+    return _accept(_queue_of(context), body, key)
+
+
+def _accept(queue: JobQueue, body: Body, key: str | None) -> str:
+    with body.parsed() as form:
+        parts = ["/train", form.fields, form.file]
+        return once(queue.store.database, key, parts, lambda r: _submit(form, queue, r))
+
+
+def _submit(form: Form, queue: JobQueue, receipt: Receipt) -> str:
+    fields, file, datasets = dict(form.fields), form.file, DatasetStore(queue.store.files)
     queue.check_room()
     X, y, records, dataset = (fields.pop(name, None) for name in ("X", "y", "records", "dataset"))
     if sum(way is not None for way in (X, records, file, dataset)) != 1 or (
         X is None and y is not None
     ):
-        raise field_error("X", "send the data in one way: X and y, records, a file, or a dataset.")
+        raise field_error(
+            "X", "send the data in one way: `X` and `y`, `records`, a `file`, or a `dataset`."
+        )
+    fields.setdefault("data_name", form.file_name)
     if dataset is not None:
         stored = datasets.get(str(dataset))
+        fields["data_name"] = fields["data_name"] or stored.name
         with datasets.open(stored) as copy:
             return queue.submit_file(
                 bodies.validate(TrainingSpec, stored.options | fields), copy, receipt

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from service.database.connection import OUTAGES
 from service.errors import NotFoundError, UnavailableError
+from service.heavy.process import Context
 from service.models.artifact import Artifact
 from service.models.names import Reference
 from service.models.registry import Registry, Version
@@ -17,6 +18,7 @@ _SECONDS_TRUSTED = 0.25
 _SECONDS_OF_PATIENCE = 0.5
 # Scoring keeps rearranged copies of the support vectors beside those from the file.
 _MEMORY_PER_FILE_BYTE = 4
+_MOST_OTHERS_IN_POOL = 7
 
 
 @dataclass
@@ -52,6 +54,11 @@ class ModelCache:
                 known[reference] = model, now + _SECONDS_TRUSTED
         model.last_used = now
         return model
+
+    async def version_and_size(self, reference: str) -> tuple[Version, int]:
+        """For the pool's processes, so that they serve the same version as the API does."""
+        model = await self.get(reference)
+        return model.version, model.size
 
     def forget(self, *, unload: Reference | None = None) -> None:
         """Make the next requests ask the database, after a change that this process knows of."""
@@ -98,7 +105,7 @@ class ModelCache:
 
     async def _load(self, version: Version) -> LoadedModel:
         try:
-            model = await asyncio.to_thread(self._read, version)
+            model = await asyncio.to_thread(_read, self._registry, version)
         finally:
             del self._loading[version.file]
         used = model.size + sum(other.size for other in self._by_file.values())
@@ -111,7 +118,21 @@ class ModelCache:
         self._last_file = {k: file for k, file in self._last_file.items() if file in self._by_file}
         return model
 
-    def _read(self, version: Version) -> LoadedModel:
-        artifact, size = self._registry.load(version)
-        artifact.model.warm_up()
-        return LoadedModel(version, artifact, _MEMORY_PER_FILE_BYTE * size, time.monotonic())
+
+def _read(registry: Registry, version: Version) -> LoadedModel:
+    artifact, size = registry.load(version)
+    artifact.model.warm_up()
+    return LoadedModel(version, artifact, _MEMORY_PER_FILE_BYTE * size, time.monotonic())
+
+
+_in_this_process: dict[str, LoadedModel] = {}
+
+
+def load_in_pool(context: Context, reference: str) -> LoadedModel:
+    """In one of the pool's processes, which keeps the few that it used last."""
+    version: Version = context.resolve(reference)
+    model = _in_this_process.pop(version.file, None) or _read(Registry(context.files), version)
+    for file in list(_in_this_process)[:-_MOST_OTHERS_IN_POOL]:
+        del _in_this_process[file]
+    _in_this_process[version.file] = model
+    return model

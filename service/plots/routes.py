@@ -1,18 +1,23 @@
 """GET /models/{ref}/plot."""
 
-import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from service.access.guard import needs
 from service.errors import InvalidError
-from service.models.cache import LoadedModel
+from service.heavy.process import Context
+from service.heavy.requests import offload
+from service.models.cache import load_in_pool
 from service.models.metadata import Plot, available_plots
-from service.models.routes import ModelsDep, ReferenceText
+from service.models.routes import ReferenceText
+from service.web.responses import Reply
 
 router = APIRouter(prefix="/models", tags=["models"], dependencies=needs("train"))
 
+Width = Annotated[
+    int, Query(ge=280, le=1600, description="In CSS pixels. A PNG has 1.5 times as many.")
+]
 _MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 _NEEDS = {
     "decision": "training rows, which a precomputed kernel and an imported LIBSVM model lack",
@@ -29,31 +34,24 @@ _NEEDS = {
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
 async def plot_model(
+    request: Request,
     ref: ReferenceText,
-    models: ModelsDep,
     kind: Plot = "decision",
     format: Literal["png", "svg"] = "png",
+    width: Width = 720,
 ) -> Response:
     """`decision` shows a classifier's regions and margins, or a regressor's fit and tube."""
-    loaded = await models.get(ref)
+    return (await offload(request, "report", _plot, ref, kind, format, width)).to_response()
+
+
+def _plot(context: Context, ref: str, kind: Plot, format: str, width: int) -> Reply:
+    # Matplotlib takes half a second to import, and many servers never draw.
+    from service.plots.drawing import draw
+
+    context.expect_long_work()
+    loaded = load_in_pool(context, ref)
     if kind not in available_plots(loaded.artifact):
         message = f"The {kind} plot needs {_NEEDS[kind]}."
         raise InvalidError(message, {"field": "kind"}, code="cannot_plot")
-    content = await asyncio.to_thread(_draw, loaded, kind, format)
     headers = {"X-Model": loaded.version.reference}
-    return Response(content, headers=headers, media_type=_MEDIA_TYPES[format])
-
-
-def _draw(loaded: LoadedModel, kind: Plot, format: str) -> bytes:
-    # Matplotlib takes half a second to import, and many servers never draw.
-    from service.plots import canvas, regions, regression, reports
-
-    is_regression = loaded.artifact.task == "regression"
-    painters = {
-        "decision": regression.draw_fit if is_regression else regions.draw_regions,
-        "confusion": reports.draw_confusion,
-        "precision_recall": reports.draw_precision_recall,
-        "tuning": reports.draw_tuning,
-        "convergence": reports.draw_convergence,
-    }
-    return canvas.render(painters[kind], loaded.artifact, format)
+    return Reply.of(draw(loaded.artifact, kind, format, width), _MEDIA_TYPES[format], headers)

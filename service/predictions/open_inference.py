@@ -1,26 +1,35 @@
 """The Open Inference Protocol (KServe V2) over REST, with the binary tensor extension."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
+from service.access.guard import allows, grant_of
 from service.errors import MalformedError, field_error, shown
+from service.heavy.pool import QUICK_BYTES
+from service.heavy.process import Context
+from service.heavy.requests import offload
 from service.json_bytes import json_bytes
 from service.models.artifact import Artifact
-from service.models.cache import LoadedModel
+from service.models.cache import LoadedModel, load_in_pool
 from service.models.routes import RegistryDep
-from service.predictions import rows
-from service.predictions.predict import Wanted, is_quick, predict
+from service.predictions import placement
+from service.predictions.rows import Batch, Reader
+from service.predictions.scoring import Options, Scoring, seconds_per_row
 from service.predictions.tensors import Input, Tensor, read_tensors, write_tensor
+from service.predictions.writing import merged
 from service.schema.parsing import ColumnSchema
 from service.schema.vectors import VectorColumn
 from service.web import bodies
-from service.web.counting import count_rows
+from service.web.bodies import Body
+from service.web.counting import Predicted, count_predicted
+from service.web.responses import Reply
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 
@@ -29,11 +38,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 _HEADER_LENGTH = "inference-header-content-length"
 # MLServer's names, so that its clients need no change.
 _SYNONYMS = {"predict": "predictions", "predict_proba": "probabilities"}
-_INLINE_BYTES = 2**16
+
+Answer = tuple[Reply, Predicted]
 
 
 class OutputParameters(BaseModel):
     binary_data: bool | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _needs_no_other_extension(cls, parameters: Any) -> Any:
+        """Ignoring these of Triton's would give an answer of another form than was asked for."""
+        for name in ("classification", "shared_memory_region"):
+            if isinstance(parameters, dict) and parameters.get(name):
+                raise field_error("outputs", f"the parameter {name} is not supported.")
+        return parameters
 
 
 class RequestedOutput(BaseModel):
@@ -94,7 +113,7 @@ async def is_model_ready(loaded: LoadedDep) -> dict[str, Any]:
 def describe_tensors(loaded: LoadedDep, registry: RegistryDep) -> dict[str, Any]:
     """A model of a table takes one input for each column, or one matrix of all of them."""
     artifact, name = loaded.artifact, loaded.version.name
-    inputs = {"X": ("FP64", [-1, artifact.model.n_features])}
+    inputs = {"X": ("FP64", [-1, artifact.n_encoded])}
     if artifact.encoder:
         inputs = {column.name: _input_for(column) for column in artifact.encoder.schema.columns}
 
@@ -119,63 +138,101 @@ def describe_tensors(loaded: LoadedDep, registry: RegistryDep) -> dict[str, Any]
     },
 )
 async def infer(request: Request) -> Response:
-    """The output `predictions`, or those that are asked for."""
-    body, loaded = await bodies.read_body(request), await _load(request)
-    if bodies.header(request, b"content-encoding") not in (b"", b"identity"):
-        raise MalformedError("Send the body without Content-Encoding.")
-    length = bodies.header(request, _HEADER_LENGTH.encode()) or b"%d" % len(body)
-    if not (length.isdigit() and len(length) < 12 and int(length) <= len(body)):
+    """The outputs that are asked for, or else all of the model's."""
+    body, reference = await bodies.receive_body(request), "@".join(request.path_params.values())
+    length = bodies.header(request, _HEADER_LENGTH.encode()) or b"%d" % body.size
+    if not (length.isdigit() and len(length) < 12 and int(length) <= body.size):
         raise MalformedError("Inference-Header-Content-Length must be a length within the body.")
-    if len(body) > _INLINE_BYTES:
-        return await asyncio.to_thread(lambda: _answer(loaded, *_read(body, int(length))))
-    asked, tensors = _read(body, int(length))
-    if is_quick(loaded.artifact, asked.inputs[0].shape[0]):
-        return _answer(loaded, asked, tensors)
-    return await asyncio.to_thread(_answer, loaded, asked, tensors)
+    sent, answer = _Sent(int(length), allows(grant_of(request).scope, "train")), None
+    if sent.json_length <= bodies.SMALL_BYTES and body.size <= QUICK_BYTES:
+        answer = await _answer_here(await _load(request), body, sent)
+    answer = answer or await offload(request, "prediction", _in_pool, reference, body, sent)
+    count_predicted(answer[1])
+    return answer[0].to_response()
 
 
-def _read(body: bytes, json_length: int) -> tuple[InferenceRequest, dict[str, Tensor]]:
-    asked = bodies.validate(InferenceRequest, bodies.json_object(body[:json_length]))
-    return asked, read_tensors(asked.inputs, memoryview(body)[json_length:])
+class _Sent(NamedTuple):
+    json_length: int
+    may_see_ranges: bool
 
 
-def _answer(loaded: LoadedModel, asked: InferenceRequest, tensors: dict[str, Tensor]) -> Response:
-    artifact, offered = loaded.artifact, _outputs(loaded.artifact)
-    wanted = asked.outputs or [RequestedOutput(name="predictions")]
-    names: list[Any] = [_SYNONYMS.get(output.name, output.name) for output in wanted]
-    for name in set(names) - offered.keys():
-        raise field_error("outputs", f"this model gives {', '.join(offered)}, not {shown(name)}.")
-    X, warnings = _to_rows(artifact, tensors)
-    result = predict(
-        artifact, X, Wanted(outputs=tuple(name for name in names if name != "predictions"))
-    )
-    count_rows(loaded.version.name, X.shape[0])
+class _Inference:
+    def __init__(self, loaded: LoadedModel, body: Body, sent: _Sent) -> None:
+        content, json_length, self._sent = body.read(), sent.json_length, sent
+        self._asked = bodies.validate(InferenceRequest, bodies.json_object(content[:json_length]))
+        self._loaded, self._binary = loaded, memoryview(content)[json_length:]
+        self._offered = _outputs(loaded.artifact)
+        self._wanted = self._asked.outputs or [RequestedOutput(name=n) for n in self._offered]
+        self._names = [_SYNONYMS.get(output.name, output.name) for output in self._wanted]
+        for name in set(self._names) - self._offered.keys():
+            problem = f"this model gives {', '.join(self._offered)}, not {shown(name)}."
+            raise field_error("outputs", problem)
+        self._options = _options_for(frozenset(self._names))
+        n_rows = self._asked.inputs[0].shape[0]
+        self.seconds = n_rows * seconds_per_row(loaded.artifact, self._options)
+        # Text is read a cell at a time, which would hold up the API's other threads.
+        self.has_text = any(tensor.datatype == "BYTES" for tensor in self._asked.inputs)
 
-    entries, binaries = [], []
-    for output, name in zip(wanted, names, strict=True):
+    def answer(self) -> Answer:
+        artifact, version = self._loaded.artifact, self._loaded.version
+        scoring = Scoring(artifact, self._options, self._sent.may_see_ranges)
+        tensors = read_tensors(self._asked.inputs, self._binary)
+        result = merged(scoring.results(_to_batches(artifact, scoring.reader, tensors)))
+        reply: dict[str, Any] = {"model_name": version.name, "model_version": str(version.version)}
+        if self._asked.id is not None:
+            reply["id"] = self._asked.id
+        if warnings := scoring.warnings():
+            reply["parameters"] = {"warnings": " ".join(warnings)}
+        entries, binaries = zip(
+            *map(partial(self._write, result), self._wanted, self._names), strict=True
+        )
+        header = json_bytes(reply | {"outputs": entries})
+        predicted = Predicted(version.name, scoring.n_rows, scoring.reader.counts())
+        if not any(binaries):
+            return Reply.of(header), predicted
+        headers = {_HEADER_LENGTH: str(len(header))}
+        return Reply.of(
+            b"".join([header, *binaries]), "application/octet-stream", headers
+        ), predicted
+
+    def _write(
+        self, result: dict[str, Any], output: RequestedOutput, name: str
+    ) -> tuple[dict[str, Any], bytes]:
         is_binary = output.parameters.binary_data if output.parameters else None
         if is_binary is None:
-            is_binary = bool(asked.parameters and asked.parameters.binary_data_output)
-        entry, binary = write_tensor(output.name, offered[name][0], result[name], is_binary)
-        entries.append(entry)
-        binaries.append(binary)
-    reply = {"model_name": loaded.version.name, "model_version": str(loaded.version.version)}
-    extra = {"id": asked.id, "parameters": {"warnings": " ".join(warnings)} if warnings else None}
-    header = json_bytes(reply | {k: v for k, v in extra.items() if v} | {"outputs": entries})
-    if not any(binaries):
-        return Response(header, media_type="application/json")
-    headers = {_HEADER_LENGTH: str(len(header))}
-    return Response(b"".join([header, *binaries]), 200, headers, "application/octet-stream")
+            is_binary = bool(self._asked.parameters and self._asked.parameters.binary_data_output)
+        return write_tensor(output.name, self._offered[name][0], result[name], is_binary)
 
 
-def _to_rows(artifact: Artifact, tensors: dict[str, Tensor]) -> rows.Rows:
+@cache
+def _options_for(outputs: frozenset[str]) -> Options:
+    return Options.model_validate({"outputs": sorted(outputs - {"predictions"})})
+
+
+async def _answer_here(loaded: LoadedModel, body: Body, sent: _Sent) -> Answer | None:
+    inference = _Inference(loaded, body, sent)
+    if inference.has_text and body.size > bodies.SMALL_BYTES:
+        return None
+    if inference.seconds < placement.INLINE_SECONDS:
+        return inference.answer()
+    if inference.seconds < placement.THREAD_SECONDS:
+        return await asyncio.to_thread(inference.answer)
+    return None
+
+
+def _in_pool(context: Context, reference: str, body: Body, sent: _Sent) -> Answer:
+    inference = _Inference(load_in_pool(context, reference), body, sent)
+    if inference.seconds > placement.QUICK_SECONDS:
+        context.expect_long_work()
+    return inference.answer()
+
+
+def _to_batches(artifact: Artifact, reader: Reader, tensors: dict[str, Tensor]) -> Iterable[Batch]:
     (name, first), n_columns = next(iter(tensors.items())), len(artifact.column_names)
     is_column = artifact.encoder is not None and name in artifact.column_names
     if len(tensors) == 1 and not is_column:
         matrix = first if first.ndim == 2 else first.reshape((-1, 1) if n_columns == 1 else (1, -1))
-        if matrix.dtype == object:
-            return rows.from_lists(artifact, matrix.tolist())
-        return rows.from_array(artifact, matrix)
+        return reader.lists(matrix.tolist()) if matrix.dtype == object else reader.array(matrix)
     if artifact.encoder is None:
         raise field_error("inputs", f"this model takes one input, of shape [rows, {n_columns}].")
     if any(len(tensor) != len(first) for tensor in tensors.values()):
@@ -183,9 +240,7 @@ def _to_rows(artifact: Artifact, tensors: dict[str, Tensor]) -> rows.Rows:
             "inputs",
             "columns must all have one shape, [rows] or [rows, 1], or for vectors [rows, length].",
         )
-    return rows.from_columns(
-        artifact.encoder, {name: _as_column(tensor) for name, tensor in tensors.items()}
-    )
+    return reader.columns({name: _as_column(tensor) for name, tensor in tensors.items()})
 
 
 def _input_for(column: ColumnSchema) -> tuple[str, list[int]]:
@@ -208,7 +263,9 @@ def _outputs(artifact: Artifact) -> dict[str, tuple[str, list[int]]]:
     datatype = "FP64" if float in kinds else {str: "BYTES", bool: "BOOL", int: "INT64"}[kinds.pop()]
     n_functions = len(artifact.model.intercepts)
     per_function = "FP64", [-1] if n_functions == 1 else [-1, n_functions]
-    outputs = {"predictions": (datatype, [-1]), "scores": per_function, "distances": per_function}
+    outputs = {"predictions": (datatype, [-1]), "scores": per_function}
+    if artifact.model.squared_norms.min() > 0:
+        outputs["distances"] = per_function
     if artifact.model.sigmoids is not None:
         outputs["probabilities"] = "FP64", [-1, len(artifact.classes or [])]
     return outputs

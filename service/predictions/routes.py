@@ -1,37 +1,51 @@
-"""POST /predict."""
+"""POST /predict. A few rows are scored in the API itself, and anything more in the pool."""
 
 import asyncio
-import json
 from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, SkipValidation
 
-from service.access.guard import grant_of, require
+from service.access.guard import allows, grant_of, require
+from service.access.keys import Scope
 from service.errors import field_error
-from service.formats.options import ReadOptions
+from service.formats.reading import is_larger_than
+from service.heavy.pool import QUICK_BYTES
+from service.heavy.process import Context
+from service.heavy.requests import offload
 from service.json_bytes import json_bytes
-from service.models.cache import LoadedModel
-from service.predictions import rows
-from service.predictions.csv_output import to_csv
+from service.models.cache import LoadedModel, load_in_pool
+from service.predictions import placement
 from service.predictions.explanations import Explanation
-from service.predictions.predict import Wanted, is_quick, predict
+from service.predictions.scoring import Options, Scoring, seconds_per_row
 from service.web import bodies
-from service.web.counting import count_rows
+from service.web.bodies import Body, Form
+from service.web.counting import Predicted, count_predicted
 from service.web.openapi import request_body
+from service.web.responses import JSON, Reply, warnings_header
 
 router = APIRouter(tags=["predictions"])
 
+_CSV = "text/csv"
+# A cell and its delimiter take at least this.
+_BYTES_PER_CELL = 2
 
-class PredictionRequest(ReadOptions, Wanted):
+
+class PredictionRequest(Options):
     model: str = Field(description="name, name@3 or name@alias")
     X: SkipValidation[list[list[Any]] | None] = None
     records: SkipValidation[list[dict[str, Any]] | None] = None
+
+    @property
+    def n_rows(self) -> int:
+        given = self.X or self.records
+        return len(given) if isinstance(given, list) else 0
 
 
 class Predictions(BaseModel):
     model: str = Field(description="The version that answered.", examples=["xor@1"])
     predictions: list[Any] = Field(description="One for each row, in order.")
+    kept: dict[str, list[Any]] | None = Field(None, description="The columns named in `keep`.")
     classes: list[Any] | None = None
     scores: list[float] | list[list[float]] | None = None
     probabilities: list[list[float]] | None = None
@@ -45,52 +59,67 @@ _EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
 
 @router.post(
     "/predict",
-    responses={200: {"model": Predictions, "content": {"text/csv": {}}}},
+    responses={200: {"model": Predictions, "content": {_CSV: {}}}},
     openapi_extra=request_body(PredictionRequest, _EXAMPLES),
 )
 async def post_predict(request: Request) -> Response:
     """Predict for rows given as `X`, as `records` or as a file. `Accept: text/csv` gives CSV."""
-    fields, file = await bodies.fields_and_file(request)
-    try:
-        asked = bodies.validate(PredictionRequest, fields)
-        if (file is None) + (asked.X is None) + (asked.records is None) != 2:
-            raise field_error("X", "send the rows in one way: as X, as records, or as a file.")
-        if explains := "explanations" in asked.outputs:
-            require(grant_of(request).scope, "train", "An explanation shows training rows, so it")
-            if _wants_csv(request):
-                raise field_error("outputs", "explanations do not fit in CSV; ask for JSON.")
+    body, granted = await bodies.receive_body(request), grant_of(request).scope
+    wants_csv = b"text/csv" in bodies.header(request, b"accept")
+    if body.is_small_json and not wants_csv:
+        asked = _check(Form(bodies.json_object(body.read())), granted, wants_csv)
         loaded = await request.app.state.models.get(asked.model)
-        given = asked.X or asked.records
-        if isinstance(given, list) and not explains and is_quick(loaded.artifact, len(given)):
-            return _answer(request, asked, file, loaded)
-        return await asyncio.to_thread(_answer, request, asked, file, loaded)
-    finally:
-        if file is not None:
-            await request.close()
+        seconds = asked.n_rows * seconds_per_row(loaded.artifact, asked)
+        if seconds < placement.INLINE_SECONDS and not asked.is_slow:
+            return _answer_here(asked, loaded, granted)
+        if seconds < placement.THREAD_SECONDS:
+            return await asyncio.to_thread(_answer_here, asked, loaded, granted)
+    reply, predicted = await offload(request, "prediction", _answer, body, granted, wants_csv)
+    count_predicted(predicted)
+    return reply.to_response()
 
 
-def _wants_csv(request: Request) -> bool:
-    return b"text/csv" in bodies.header(request, b"accept")
+def _check(form: Form, granted: Scope, wants_csv: bool) -> PredictionRequest:
+    asked = bodies.validate(PredictionRequest, form.fields)
+    if (form.file is None) + (asked.X is None) + (asked.records is None) != 2:
+        raise field_error("X", "send the rows in one way: as `X`, as `records`, or as a `file`.")
+    if asked.outputs and asked.shows_training_rows:
+        require(granted, "train", "This shows training rows, so it")
+    if wants_csv:
+        asked.check_fits_csv()
+    return asked
+
+
+def _answer_here(asked: PredictionRequest, loaded: LoadedModel, granted: Scope) -> Response:
+    scoring = Scoring(loaded.artifact, asked, allows(granted, "train"))
+    reply = scoring.reply(scoring.read(asked.X, asked.records, None), loaded.version.reference)
+    count_predicted(Predicted(loaded.version.name, scoring.n_rows, scoring.reader.counts()))
+    return Response(json_bytes(reply), media_type=JSON)
 
 
 def _answer(
-    request: Request, asked: PredictionRequest, file: IO[bytes] | None, loaded: LoadedModel
-) -> Response:
-    artifact, reference = loaded.artifact, loaded.version.reference
-    if file is not None:
-        X, warnings = rows.from_file(artifact, file, asked)
-    elif asked.X is not None:
-        X, warnings = rows.from_lists(artifact, asked.X, asked)
-    else:
-        X, warnings = rows.from_objects(artifact, asked.records, asked)
-    result = {"model": reference} | predict(artifact, X, asked)
-    count_rows(loaded.version.name, X.shape[0])
-    if warnings:
-        result["warnings"] = warnings
-    if _wants_csv(request):
-        # JSON in ASCII keeps users' text from breaking out of a header.
-        headers = {"X-Model": reference} | (
-            {"X-Warnings": json.dumps(warnings)} if warnings else {}
+    context: Context, body: Body, granted: Scope, wants_csv: bool
+) -> tuple[Reply, Predicted]:
+    with body.parsed() as form:
+        asked = _check(form, granted, wants_csv)
+        loaded = load_in_pool(context, asked.model)
+        if not (context.may_take_long or _is_quick(asked, form.file, loaded)):
+            context.expect_long_work()
+        scoring = Scoring(loaded.artifact, asked, allows(granted, "train"))
+        batches, reference = (
+            scoring.read(asked.X, asked.records, form.file),
+            loaded.version.reference,
         )
-        return Response(to_csv(result, artifact), media_type="text/csv", headers=headers)
-    return Response(json_bytes(result), media_type="application/json")
+        with scoring.document(batches, "csv" if wants_csv else "json", reference) as parts:
+            headers = {"X-Model": reference} | warnings_header(scoring.warnings())
+            reply = Reply.of(parts, _CSV if wants_csv else JSON, headers)
+    return reply, Predicted(loaded.version.name, scoring.n_rows, scoring.reader.counts())
+
+
+def _is_quick(asked: PredictionRequest, file: IO[bytes] | None, loaded: LoadedModel) -> bool:
+    most_rows = placement.QUICK_SECONDS / seconds_per_row(loaded.artifact, asked)
+    if file is None:
+        return asked.n_rows <= most_rows
+    # Of a great many columns, a LIBSVM file may have only a few in each row.
+    row_size = _BYTES_PER_CELL * min(len(loaded.artifact.column_names), 100)
+    return not is_larger_than(file, int(min(QUICK_BYTES, most_rows * row_size)))

@@ -59,6 +59,8 @@ def _from_json(tensor: Input) -> Tensor:
     if values and all(isinstance(row, list) for row in values):
         if any(len(row) != len(values[0]) for row in values):
             raise tensor.fault("its rows differ in length.")
+        if (nested := [len(values), len(values[0])]) != [*tensor.shape, 1][:2]:
+            raise tensor.fault(f"its data has the shape {nested}, not {tensor.shape}.")
         values = [value for row in values for value in row]
     if tensor.datatype in ("BYTES", "BOOL"):
         return np.fromiter(values, object, len(values))

@@ -1,10 +1,11 @@
 """Settling what 1,234 and 01/02/2024 mean, by the clear cells of their column and table."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from service.cells.moments import Moment, read_moment
+from service.cells.moments import read_moment
 from service.cells.numbers import OTHER_MARK, Numeral, read_numeral
 from service.formats.column import Column
 from service.formats.options import Delimiter
@@ -29,9 +30,25 @@ class NumberSpelling:
         self.rest = (column.others(",") if column.may_hold(",") else column).others(".")
 
     @cached_property
-    def numerals(self) -> list[Numeral]:
+    def _numerals(self) -> dict[str, Numeral]:
         texts = (cell for cell in self.rest.distinct.cells if isinstance(cell, str))
-        return [numeral for numeral in map(read_numeral, texts) if numeral is not None]
+        return {text: numeral for text in texts if (numeral := read_numeral(text)) is not None}
+
+    @property
+    def numerals(self) -> Iterable[Numeral]:
+        return self._numerals.values()
+
+    def examples(self) -> list[str]:
+        """A few cells that show all that the column does."""
+        by_sort: dict[Any, str] = {}
+        for text, numeral in self._numerals.items():
+            by_sort.setdefault((numeral.shown_mark, numeral.unclear, numeral.is_grouped), text)
+        plain = (
+            self._column.plain_example(mark, is_unclear=is_unclear)
+            for mark in OTHER_MARK
+            for is_unclear in (False, True)
+        )
+        return [*by_sort.values(), *filter(None, plain)]
 
     @cached_property
     def shown(self) -> set[str]:
@@ -70,13 +87,18 @@ class DateSpelling:
         self.rest = column.others("date")
 
     @cached_property
-    def moments(self) -> list[Moment]:
+    def _by_order(self) -> dict[str, str]:
+        """A cell that shows each order of day and month."""
         texts = (cell for cell in self.rest.distinct.cells if isinstance(cell, str))
-        return [moment for moment in map(read_moment, texts) if moment is not None]
+        moments = ((read_moment(text), text) for text in texts)
+        return {m.shown_order: text for m, text in moments if m is not None and m.shown_order}
 
-    @cached_property
+    @property
     def shown(self) -> set[str]:
-        return {order for moment in self.moments if (order := moment.shown_order)}
+        return set(self._by_order)
+
+    def examples(self) -> list[str]:
+        return list(self._by_order.values())
 
     def settle(self, in_table: set[str]) -> str | None:
         """The order of day and month, if anything tells it."""

@@ -4,6 +4,7 @@ Nothing is trimmed and no case is folded, since the pipeline would do neither. A
 pipeline would refuse is refused here too.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -160,8 +161,8 @@ class ExactSchema(Schema):
             return schema
         return _with_categories(schema, marks_given=list(map(tidy, options.missing)))
 
-    def _for_file(self, table: Table) -> Schema:
-        return _with_categories(super()._for_file(table), is_spelt=table.is_text)
+    def for_file(self, table: Table, later_chunks: Iterable[Table]) -> Schema:
+        return _with_categories(super().for_file(table, later_chunks), is_spelt=table.is_text)
 
 
 def _with_categories(schema: Schema, **changes: Any) -> Schema:

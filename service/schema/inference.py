@@ -15,7 +15,7 @@ from service.cells.marks import Marks
 from service.cells.moments import read_moment
 from service.cells.numbers import read_numeral
 from service.cells.text import count_words, is_single_value, written
-from service.errors import shown
+from service.errors import listed
 from service.formats.column import Column
 from service.formats.options import ReadOptions
 from service.formats.table import Table
@@ -230,5 +230,5 @@ def _about_numbers_among_labels(name: str, counts: Counter[str]) -> str | None:
         return None
     return (
         f"Column {name!r} has many numbers, but is not used as a number because of "
-        f"{shown(others[:5])}. If those mean missing, list them in `missing`."
+        f"{listed(others[:5])}. If those mean missing, list them in `missing`."
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from service.cells.marks import Marks
 from service.cells.text import is_single_value, tidy, written
-from service.errors import counted, shown
+from service.errors import counted, listed, shown
 from service.formats.table import Table
 from service.schema.inference import Inferred, count_spellings
 from service.schema.levels import Levels, find_levels, missing_among
@@ -52,7 +52,7 @@ def read_target(table: Table, position: int, inferred: Inferred, task: str, mark
         count, first = counted(len(dropped), "row"), table.place(dropped[0])
         warning = f"{count} without a target left out, from {first}."
         if spelt := [text for text in count_spellings(column.take(dropped))[0] if text]:
-            warning += f" The marks {shown(spelt)} mean missing, unless `missing` lists others."
+            warning += f" The marks {listed(spelt)} mean missing, unless `missing` lists others."
         target.warnings.append(warning)
     return target
 
@@ -125,10 +125,13 @@ def _typed(table: Table, cells: list[Any], numbers: FloatArray | None) -> list[A
 
 
 def _about_spellings(levels: Levels, place: Callable[[str], str]) -> list[str]:
-    merged = {text: level for text, level in levels.of_spelling.items() if text != level}
-    warnings = [f"Labels that differ only in case or spacing were merged: {shown(merged)}."] * bool(
-        merged
-    )
+    merged = [
+        f"{shown(text)} into {shown(to)}" for text, to in levels.of_spelling.items() if text != to
+    ]
+    warnings = []
+    if merged:
+        examples = ", ".join(merged[:5])
+        warnings.append(f"Labels that differ only in case or spacing were merged: {examples}.")
     counts = levels.counts
     for rare, count in reversed(
         counts.most_common() if len(counts) <= limits().max_classes else []

@@ -2,17 +2,16 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from service.cells.marks import Marks
 from service.cells.text import is_single_value, tidy, written
-from service.errors import InvalidError, counted, shown
+from service.errors import MOST_SHOWN, InvalidError, counted, listed
 from service.formats.column import Column
 from service.formats.table import Table
 from service.schema.levels import CategoryColumn, TextColumn
@@ -35,6 +34,11 @@ class Coded:
 
     def __getitem__(self, rows: IndexArray) -> "Coded":
         return Coded(self.values, self.codes[rows])
+
+    def compacted(self) -> "Coded":
+        """Without the values that no row has."""
+        used, codes = np.unique(self.codes, return_inverse=True)
+        return Coded([self.values[code] for code in used.tolist()], codes)
 
     def counts(self) -> Iterable[tuple[str, int]]:
         counts = np.bincount(self.codes, minlength=len(self.values)).tolist()
@@ -137,26 +141,54 @@ def for_each_column(function: Callable[[int], T], positions: Iterable[int], n_ro
 def fault_error(table: Table, doubts: Iterable[Doubt], advice: str = "") -> InvalidError:
     """About the first of these faulty cells."""
     first = min(doubts, key=lambda doubt: doubt.rows[0])
-    details = {"field": field} if (field := getattr(first.fault, "field", None)) else {}
+    details = {"field": name} if (name := getattr(first.fault, "field", None)) else {}
     return table.cell_error(int(first.rows[0]), first.column, f"{first.fault}{advice}", **details)
 
 
+@dataclass
+class _Group:
+    first_place: str
+    cells: dict[str, None] = field(default_factory=dict)
+    count: int = 0
+
+
+class DoubtTally:
+    """Counts doubts by column, in memory that does not grow with them."""
+
+    def __init__(self) -> None:
+        self._groups: dict[tuple[str, bool], _Group] = {}
+
+    def add(self, doubts: Iterable[Doubt], place: Callable[[int], str]) -> None:
+        """A column's doubts come in the order of their first rows."""
+        for doubt in doubts:
+            if (key := (doubt.column, doubt.is_unknown)) not in self._groups:
+                self._groups[key] = _Group(place(int(doubt.rows[0])))
+            group = self._groups[key]
+            group.count += len(doubt.rows)
+            if len(group.cells) <= MOST_SHOWN:
+                group.cells[written(doubt.cell)] = None
+
+    def unknown_counts(self) -> dict[str, int]:
+        return {name: g.count for (name, is_unknown), g in self._groups.items() if is_unknown}
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        for (name, is_unknown), group in self._groups.items():
+            cells = listed(list(group.cells))
+            if is_unknown:
+                warnings.append(
+                    f"Column {name!r} has values that the model has no category for: {cells}. "
+                    "They count as none of the known ones."
+                )
+            else:
+                warnings.append(
+                    f"Column {name!r} has {counted(group.count, 'unusable value')}, taken as "
+                    f"missing: {cells}. The first is in {group.first_place}."
+                )
+        return warnings
+
+
 def warnings_about(doubts: Iterable[Doubt], place: Callable[[int], str]) -> list[str]:
-    groups: dict[tuple[str, bool], list[Doubt]] = defaultdict(list)
-    for doubt in doubts:
-        groups[doubt.column, doubt.is_unknown].append(doubt)
-    warnings = []
-    for (name, is_unknown), group in groups.items():
-        cells = shown(list(dict.fromkeys(written(doubt.cell) for doubt in group)))
-        if is_unknown:
-            warnings.append(
-                f"Column {name!r} has values that the model has no category for: {cells}. "
-                "They count as none of the known ones."
-            )
-        else:
-            count, first = sum(len(d.rows) for d in group), min(int(d.rows[0]) for d in group)
-            warnings.append(
-                f"Column {name!r} has {counted(count, 'unusable value')}, taken as missing: "
-                f"{cells}. The first is in {place(first)}."
-            )
-    return warnings
+    tally = DoubtTally()
+    tally.add(doubts, place)
+    return tally.warnings()

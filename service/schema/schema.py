@@ -1,15 +1,21 @@
 """The schema that a model stores, and reading rows by it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import Field
 
 from service.cells.marks import Marks
-from service.errors import InvalidError, cell_error, counted, field_error, shown, width_error
+from service.errors import (
+    InvalidError,
+    cell_error,
+    field_error,
+    listed,
+    width_error,
+)
 from service.formats.column import Column
 from service.formats.options import Container, Expected, ReadOptions
 from service.formats.table import Table, match_name
@@ -23,12 +29,9 @@ from service.schema.parsing import (
     fault_error,
     for_each_column,
     is_doubtful,
-    is_missing,
     parse_column,
-    warnings_about,
 )
 from service.schema.quantities import DateColumn, NumberColumn, TimeColumn
-from service.schema.totals import ends_in_totals
 from service.schema.vectors import VectorColumn
 
 _CLASSES: dict[str, type[ColumnSchema]] = {
@@ -83,8 +86,10 @@ class Schema:
         ]
         return replace(schema, columns=columns, conventions=[*self.conventions, ".", ","])
 
-    def read_records(self, records: Sequence[dict[str, Any]]) -> tuple[list[list[Any]], list[str]]:
-        """Each row's values, and warnings. It spares a few rows the cost of building columns."""
+    def read_records(
+        self, records: Sequence[dict[str, Any]]
+    ) -> tuple[list[list[Any]], list[Doubt]]:
+        """Each row's values. It spares a few rows the cost of building columns."""
         rows, doubts, marks = [], [], self.marks
         for row, record in enumerate(records):
             values = []
@@ -101,7 +106,7 @@ class Schema:
                 if (not value or value != value) and is_doubtful(cell, value, marks):
                     doubts.append(Doubt(column.name, cell, [row], None, value is None))
             rows.append(values)
-        return rows, warnings_about(doubts, "row {}".format) if doubts else []
+        return rows, doubts
 
     def table_of(self, records: Sequence[dict[str, Any]]) -> Table:
         """The model's columns, which every record must have."""
@@ -111,8 +116,8 @@ class Schema:
             cells = [[_find(name, r, row) for row, r in enumerate(records)] for name in self.names]
         return Table(self.names, list(map(Column.of, cells)))
 
-    def read_table(self, table: Table) -> tuple[list[Values], list[str]]:
-        """Each column's values, and warnings. As with records, every cell is read by itself."""
+    def read_table(self, table: Table) -> tuple[list[Values], list[Doubt]]:
+        """Each column's values. As with records, every cell is read by itself."""
         columns = self._columns_of(table)
         parsed = for_each_column(
             lambda at: parse_column(self.columns[at], columns[at], self.marks),
@@ -121,33 +126,19 @@ class Schema:
         )
         if faults := [fault for column in parsed for fault in column.faults]:
             raise fault_error(table, faults)
-        doubts = (doubt for column in parsed for doubt in column.doubts)
-        return [column.values for column in parsed], warnings_about(doubts, table.place)
+        doubts = [doubt for column in parsed for doubt in column.doubts]
+        return [column.values for column in parsed], doubts
 
-    def read_file(self, table: Table) -> tuple[list[Values], list[str]]:
-        """As `read_table`, for a file, which may have been saved with other conventions."""
-        values, warnings = self._for_file(table).read_table(table)
-        gaps = np.array([is_missing(own) for own in values])
-        if empty := [self.names[at] for at in np.flatnonzero(gaps.all(axis=1))]:
-            warnings.append(f"These columns have no usable value in any row: {shown(empty)}.")
-        if len(rows := np.flatnonzero(gaps.all(axis=0))):
-            count, first = counted(len(rows), "row"), table.place(rows[0])
-            warnings.append(f"The predictions include {count} without any value, from {first}.")
-        numbers = (
-            own for column, own in zip(self.columns, values, strict=True) if column.kind == "number"
-        )
-        if ends_in_totals(numbers):
-            last = table.place(len(table) - 1)
-            warnings.append(f"The last row, {last}, holds totals, so its prediction means nothing.")
-        return values, [*table.warnings, *warnings]
-
-    def _for_file(self, table: Table) -> "Schema":
-        cells = self._columns_of(table)
-        spellings = for_each_column(
-            lambda at: conventions.spelling_of(self.columns[at], cells[at]),
-            range(len(cells)),
-            len(table),
-        )
+    def for_file(self, table: Table, later_chunks: Iterable[Table]) -> "Schema":
+        """For a file that may have been saved with other conventions. All of it is the evidence."""
+        examples: list[dict[str, None]] = [{} for _ in self.columns]
+        for chunk in chain([table], later_chunks):
+            for found, own in zip(self._examples_in(chunk), examples, strict=True):
+                own.update(dict.fromkeys(found))
+        spellings = [
+            conventions.spelling_of(column, Column(list(own)))
+            for column, own in zip(self.columns, examples, strict=True)
+        ]
         shown_in_file = (spelling.shown for spelling in spellings if spelling)
         known = set[str]().union(*shown_in_file), set[str](self.conventions)
         delimiter, columns = table.container.delimiter, []
@@ -159,6 +150,15 @@ class Schema:
                 column = conventions.date_for_file(column, spelling, *known)
             columns.append(column)
         return replace(self, columns=columns)
+
+    def _examples_in(self, table: Table) -> list[list[str]]:
+        cells = self._columns_of(table)
+
+        def examples(at: int) -> list[str]:
+            spelling = conventions.spelling_of(self.columns[at], cells[at])
+            return spelling.examples() if spelling else []
+
+        return for_each_column(examples, range(len(cells)), len(table))
 
     def _columns_of(self, table: Table) -> list[Column]:
         """Columns match by name, and extra ones are ignored."""
@@ -179,13 +179,13 @@ class Schema:
             if not usual.has_names and not set(self.names) <= set(table.names):
                 raise field_error(
                     "header",
-                    f"the model's file had none, but this one starts with {shown(table.names)}. "
-                    "Remove that row, or if it is data, set header to false.",
+                    f"the model's file had none, but this one starts with {listed(table.names)}. "
+                    "Remove that row, or if it is data, set `header` to false.",
                 )
             return table.names
         if usual.has_names:
             raise field_error(
-                "file", f"it has no header with the model's columns, {shown(self.names)}."
+                "file", f"it has no header with the model's columns, {listed(self.names)}."
             )
         absent = None if width == usual.width else self.target_position
         if width != usual.width - (absent is not None):
@@ -198,7 +198,7 @@ def _find(name: str, present: dict[str, Any], row: int) -> Any:
     if (found := name if name in present else match_name(name, present)) is None:
         raise InvalidError(
             f"Row {row} has no column {name!r}, which the model needs. "
-            f"It has {shown(list(present))}. Send null for a value that is not known.",
+            f"It has {listed(list(present))}. Send null for a value that is not known.",
             {"row": row, "column": name},
             code="missing_column",
         )

@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, Field, StrictInt
 
 from service.cells.marks import Marks
 from service.cells.text import is_single_value, tidy, written
-from service.errors import field_error, shown
+from service.errors import field_error, listed, shown
 from service.formats.column import Column
 from service.formats.options import Expected, ReadOptions
 from service.formats.table import Table, check_size, match_name
@@ -28,7 +28,7 @@ from service.schema.quantities import QuantityColumn, UnclearError
 from service.schema.schema import Schema
 from service.schema.structure import Key, groups_of, is_in_date_order, times_of
 from service.schema.survey import Kind
-from service.schema.totals import ends_in_totals
+from service.schema.totals import Sum, ends_in_totals
 from svm_engine.arrays import BoolArray, IndexArray
 
 ColumnName = str | StrictInt
@@ -66,7 +66,8 @@ def understand(table: Table, options: ReadOptions, given: Mapping[int, Kind]) ->
     table = table.without(table.empty_rows())
     check_size(len(table), len(table.columns))
     inference = infer(table, options, given)
-    if not ends_in_totals(c.parsed.values for c in inference.columns if c.schema.kind == "number"):
+    numbers = (c.parsed.values for c in inference.columns if c.schema.kind == "number")
+    if not ends_in_totals(map(Sum().with_more, numbers)):
         return Understood(table, inference, None)
     last = len(table) - 1
     rest = table.without([last]).warn(
@@ -134,7 +135,9 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
     warnings = [*table.warnings, *target.warnings, *warnings_about(doubts, table.place)]
     warnings += filter(None, (inferred[at].advice for at in candidates))
     if repeated := schema.repeated:
-        warnings.append(f"Columns of one name are told apart by their order, as {shown(repeated)}.")
+        warnings.append(
+            f"Columns of one name are told apart by their order, as {listed(repeated)}."
+        )
     values = [inferred[at].parsed.values[target.rows] for at in used]
     n_read = len(table) + (understood.totals is not None)
     labels = None
@@ -192,7 +195,9 @@ def _reason(inferred: Inferred, is_group: bool, task: str) -> str | None:
 def _locate_target(table: Table, selection: Selection, task: str) -> int | None:
     if selection.target is None:
         if task != "novelty":
-            raise field_error("target", f"name the column to predict, one of {shown(table.names)}.")
+            raise field_error(
+                "target", f"name the column to predict, one of {listed(table.names)}."
+            )
         return None
     if (name := match_name(str(selection.target), table.names)) and table.repeated.get(
         name
@@ -225,9 +230,11 @@ def _choose_features(
     used = [at for at in candidates if not reasons.get(at)]
     left_out = {table.names[at]: reason for at, reason in reasons.items() if reason}
     if not used:
-        raise field_error(
-            "features", f"no column is left to learn from; left out: {shown(left_out)}."
+        reasons_shown = [f"{shown(name)} ({why})" for name, why in list(left_out.items())[:10]]
+        problem = (
+            f"no column is left to learn from. Left out: {', '.join(reasons_shown) or 'none'}."
         )
+        raise field_error("features", problem)
     return used, left_out
 
 

@@ -1,7 +1,8 @@
 """Counting requests and predicted rows, for Prometheus."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import prometheus_client as prometheus
 
@@ -14,6 +15,12 @@ _SECONDS = prometheus.Histogram(
     buckets=[0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60],
 )
 _ROWS = prometheus.Counter("svm_predicted_rows", "Rows predicted.", ["model"])
+_UNUSUAL = prometheus.Counter(
+    "svm_unusual_values",
+    "Values that were missing, unseen in training, or outside its range.",
+    ["model", "column", "kind"],
+)
+_MOST_UNUSUAL_SERIES, _LONGEST_LABEL = 3000, 100
 
 
 @cache  # `labels` takes longer than counting does
@@ -22,6 +29,13 @@ def _series(method: str, route: str, status: int) -> tuple[Any, Any]:
 
 
 _rows_of = cache(_ROWS.labels)
+_unusual_series: dict[tuple[str, str, str], Any] = {}
+
+
+class Predicted(NamedTuple):
+    model: str
+    n_rows: int
+    unusual: Mapping[Any, int]  # how many values, by their column and kind
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
@@ -30,5 +44,12 @@ def count_request(method: str, route: str, status: int, seconds: float) -> None:
     durations.observe(seconds)
 
 
-def count_rows(model_name: str, n_rows: int) -> None:
-    _rows_of(model_name).inc(n_rows)
+def count_predicted(predicted: Predicted) -> None:
+    _rows_of(predicted.model).inc(predicted.n_rows)
+    for (column, kind), count in predicted.unusual.items():
+        labels = predicted.model, column[:_LONGEST_LABEL], kind
+        if labels not in _unusual_series and len(_unusual_series) >= _MOST_UNUSUAL_SERIES:
+            labels = predicted.model, "(other)", kind
+        if labels not in _unusual_series:
+            _unusual_series[labels] = _UNUSUAL.labels(*labels)
+        _unusual_series[labels].inc(count)

@@ -1,8 +1,6 @@
 """Turning any exception into the one flat error shape."""
 
 import logging
-from collections.abc import Sequence
-from typing import Any
 
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -12,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service import errors
 from service.database.connection import OUTAGES, outage_cause
-from service.errors import ServiceError, shown
+from service.errors import ServiceError, invalid_fields
 from service.json_bytes import json_bytes
 from service.logs import log_failure
 
@@ -24,7 +22,6 @@ _HEADERS = {
     503: {"Retry-After": "1"},
 }
 _HTTP_CODES = {404: "not_found", 405: "method_not_allowed"}
-_MOST_FIELDS_NAMED = 10
 
 
 class FlatErrors:
@@ -48,14 +45,14 @@ def error_response(exception: Exception) -> Response:
         status, headers = exception.status_code, exception.headers
         error = ServiceError(exception.detail, code=_HTTP_CODES.get(status, "malformed_request"))
     else:
-        error = _translate(exception)
+        error = translate(exception)
         status = errors.STATUSES.get(type(error), 500)
         headers = _HEADERS.get(status)
     body = {"error": error.message, "code": error.code, "details": error.details}
     return Response(json_bytes(body), status, headers, "application/json")
 
 
-def _translate(exception: Exception) -> ServiceError:
+def translate(exception: Exception) -> ServiceError:
     match exception:
         case ServiceError():
             return exception
@@ -64,7 +61,7 @@ def _translate(exception: Exception) -> ServiceError:
                 [{**fault, "loc": fault["loc"][1:]} for fault in exception.errors()]
             )
         case ClientDisconnect():
-            return errors.MalformedError("The connection closed before the body ended.")
+            return errors.MalformedError("The connection closed before the reply.")
         case _ if isinstance(exception, OUTAGES):
             message = f"The database is unavailable: {outage_cause(exception)}"
             log.warning(message)
@@ -76,31 +73,3 @@ def _translate(exception: Exception) -> ServiceError:
             return errors.storage_error(exception)
     log_failure(log, "A request failed unexpectedly", exception)
     return ServiceError("The server failed unexpectedly; see its log.", code="internal_error")
-
-
-def invalid_fields(faults: Sequence[Any]) -> ServiceError:
-    """One error for pydantic's list of faults, with one sentence for each field."""
-    if faults[0]["type"] == "json_invalid":
-        message = f"The body is not valid JSON: {faults[0]['ctx']['error']}."
-        return errors.MalformedError(message, code="invalid_json")
-    problems: dict[str, str] = {}
-    for fault in faults:
-        place = list(fault["loc"]) or ["body"]
-        # A kernel's parameter is located as (kernel, its type, the parameter).
-        field = str(place[2] if place[0] == "kernel" and len(place) > 2 else place[0])[:100]
-        item = f"item {place[1]} " if len(place) > 1 and isinstance(place[1], int) else ""
-        problems.setdefault(field, item + _problem(fault))
-    named = list(problems)[:_MOST_FIELDS_NAMED]
-    message = " ".join(f"Field {field!r}: {problems[field]}" for field in named)
-    return errors.InvalidError(
-        message, *({"field": field} for field in named), code="invalid_field"
-    )
-
-
-def _problem(fault: Any) -> str:
-    if fault["type"] == "missing":
-        return "it is required."
-    if fault["type"] == "extra_forbidden":
-        return "there is no such field."
-    expected = fault["msg"].removeprefix("Input ").removeprefix("Value error, ")
-    return f"{expected}, not {shown(fault['input'])}."

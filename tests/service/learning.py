@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from service.datasets.preview import summarise
+from service.datasets.preview import preview as preview_file
 from service.formats.options import ReadOptions
 from service.jobs.upload import plan_upload
 from service.models.artifact import Artifact
@@ -24,7 +24,7 @@ def as_file(content):
 
 
 def preview(content, **options):
-    return summarise(as_file(content), ReadOptions(**options))
+    return preview_file(as_file(content), ReadOptions(**options)).model_dump()
 
 
 def lines(header, *columns, delimiter=","):
@@ -66,11 +66,9 @@ class Learnt:
 
     def read(self, given, **options):
         """The features of records or of a file, and the warnings as one text."""
-        if isinstance(given, list):
-            X, warnings = rows.from_objects(self.artifact, given, ReadOptions(**options))
-        else:
-            X, warnings = rows.from_file(self.artifact, as_file(given), ReadOptions(**options))
-        return to_dense(X), " ".join(warnings)
+        reader = rows.Reader(self.artifact, ReadOptions(**options))
+        batches = reader.records(given) if isinstance(given, list) else reader.file(as_file(given))
+        return np.vstack([to_dense(batch.X) for batch in batches]), " ".join(reader.warnings())
 
     def first_feature(self, given, **options):
         return self.read(given, **options)[0][:, 0].tolist()

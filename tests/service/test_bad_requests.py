@@ -135,7 +135,7 @@ def test_bad_predictions(server):
         server.post("/predict", model="nobody", X=[[1]]), 404, "'nobody'", code="model_not_found"
     )
     assert_error(server.post("/predict", model="xor@", X=[[1]]), 422, "name@3")
-    for output, phrase in [("probabilities", "probability=true"), ("votes", "'outputs'")]:
+    for output, phrase in [("probabilities", "`probability`"), ("votes", "'outputs'")]:
         assert_error(
             server.post("/predict", model="xor", X=[[0, 1]], outputs=[output]), 422, phrase
         )

@@ -113,7 +113,7 @@ def test_a_model_without_names_says_how_it_reads_a_header(client):
     with pytest.warns(UserWarning, match="taken in order"):
         client.predict("xor", pd.DataFrame({"b": [0], "a": [1]}))
     client.train("sent", io.BytesIO(b"a\tone two\nb\tthree and four\n" * 9), target=0, C=1)
-    with pytest.raises(ServiceError, match="set header to false"):
+    with pytest.raises(ServiceError, match="set `header` to false"):
         client.predict("sent", io.BytesIO(b"text\none two\nthree and four\n"))
     assert client.predict("sent", io.BytesIO(b"one two\nthree and four\n")) == [
         "a",

@@ -4,14 +4,11 @@ import bz2
 import gzip
 import http.client
 import io
-import re
 import resource
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import openpyxl
-import psutil
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -19,9 +16,9 @@ import pytest
 from tests.server import Server, wait_until
 from tests.service.examples import XOR, assert_error
 from tests.slow import slow_case
+from tests.usage import MEGABYTE, PeakMemory, api_processes, cpu_seconds
 
-MEGABYTE = 2**20
-MOST_GROWTH = 400 * MEGABYTE
+MOST_GROWTH = 800  # MB
 # Far more than any refusal takes. Unlike the time on the clock, it does not grow on a busy machine.
 MOST_CPU_SECONDS = 30
 FILE_ROUTES = {
@@ -30,16 +27,6 @@ FILE_ROUTES = {
     "/datasets": {},
     "/models/import": {"name": "a"},
 }
-
-
-def peak_memory(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
-
-
-def cpu_seconds(server):
-    times = psutil.Process(server.process.pid).cpu_times()
-    return times.user + times.system
 
 
 @pytest.fixture(scope="module")
@@ -51,17 +38,19 @@ def limited_server(tmp_path_factory):
         for table in (parquet(pa.table({"a": [1]})), workbook("B2")):  # loads their libraries
             server.post("/datasets", file=table)
         # Too little to hold any of these inputs expanded, on disk.
-        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (100 * MEGABYTE,) * 2)
-        yield server, peak_memory(server)
+        for process in api_processes(server.process.pid):
+            process.rlimit(resource.RLIMIT_FSIZE, (100 * MEGABYTE,) * 2)
+        yield server
 
 
 @pytest.fixture
 def server(limited_server):
-    server, memory_at_first = limited_server
-    cpu_at_first = cpu_seconds(server)
-    yield server
-    assert cpu_seconds(server) - cpu_at_first < MOST_CPU_SECONDS
-    assert peak_memory(server) - memory_at_first < MOST_GROWTH
+    server, pid = limited_server, limited_server.process.pid
+    cpu_at_first = cpu_seconds(pid)
+    with PeakMemory(pid) as used:
+        yield server
+    assert cpu_seconds(pid) - cpu_at_first < MOST_CPU_SECONDS
+    assert used.growth < MOST_GROWTH
     assert server.predict("xor", X=[[0, 1]])["predictions"] == ["odd"]
     assert server.get("/jobs")["total"] == 1
     wait_until(lambda: not list((server.data_dir / "uploads").iterdir()))
@@ -135,9 +124,10 @@ def many_cells():
         (lambda: b"1," * 200_000 + b"\n" + b"2," * 200_000, 413, "100,000 columns"),
         slow_case(many_cells, 413, "cells"),
         (lambda: workbook("XFD1048576"), 422, "workbook"),
+        (lambda: workbook("CU1000000"), 413, "stray cell"),
         (lambda: workbook("CV30000", n_sheets=20), 422, "nearly empty"),
     ],
-    ids=["libsvm", "csv", "parquet", "last-cell", "stray-cell"],
+    ids=["libsvm", "csv", "parquet", "last-cell", "far-cell", "stray-cells"],
 )
 def test_a_small_file_that_spans_too_much(server, make, status, phrase):
     assert_error(server.post("/train", name="a", file=make()), status, phrase)

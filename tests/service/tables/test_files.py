@@ -238,19 +238,19 @@ def test_sheets():
     book = workbook(["old"], log=log, data=table, old=[*table, [3, "c"]] * 9, more=table[:2])
     learnt = Learnt(book)
     assert learnt.y == ["a", "b"]
-    assert "'data' was read, and not ['log', 'more']" in learnt.warnings
+    assert "'data' was read, and not 'log' and 'more'" in learnt.warnings
     assert preview(book)["n_rows"] == 9
     assert preview(book, sheet="Data")["n_rows"] == 2
     assert learnt.first_feature(book) == [1, 2]
     assert learnt.first_feature(book, sheet="more") == [1]
-    with pytest.raises(ServiceError, match=r"no 'nope'. Its sheets are \['log', 'data', 'more'\]"):
+    with pytest.raises(ServiceError, match=r"no 'nope'. Its sheets are 'log', 'data' and 'more'"):
         Learnt(book, sheet="nope")
 
 
 @pytest.mark.parametrize(("cell", "phrase"), [("#REF!", "2 unusable values"), ("=1+1", "")])
 def test_a_column_without_a_usable_value_is_never_silent(small, cell, phrase):
     _, warnings = small.read(workbook(s=[["x", "y"], [1, cell], [2, cell]]))
-    assert "no usable value in any row: ['y']" in warnings
+    assert "no usable value in any row: 'y'" in warnings
     assert phrase in warnings
 
 
@@ -278,7 +278,7 @@ def test_columns_that_are_not_used_may_hold_anything(small):
 
 def test_a_named_index_is_a_column_only_when_asked_for():
     content = pd.read_csv(io.StringIO(SMALL)).set_index("x").to_parquet()
-    assert "index was left out: ['x']" in Learnt(content, -1).warnings
+    assert "index was left out: 'x'" in Learnt(content, -1).warnings
     learnt = Learnt(content, features=["x", "y"])
     assert learnt.read(content)[0].tolist() == learnt.X.tolist() == SMALL_X
 
@@ -286,7 +286,7 @@ def test_a_named_index_is_a_column_only_when_asked_for():
 def test_repeated_names_go_by_order_if_they_did_in_training(small):
     content = lines("x,n,n,label", [1, 2], [3, 4], [5, 7], "ab")
     assert Learnt(content, ignore=["n"]).X.tolist() == [[1], [2]]
-    assert "by their order, as ['n', 'n (2)']" in Learnt(content).warnings
+    assert "by their order, as 'n' and 'n (2)'" in Learnt(content).warnings
     learnt = Learnt(content, ignore=[1])
     assert learnt.read(content)[0].tolist() == [[1, 5], [2, 7]]
     with pytest.raises(ServiceError, match="2 columns named 'x'"):

@@ -149,8 +149,7 @@ def test_a_failed_value_is_missing_and_counted(mark):
     learnt = column([1, 2, 3, 4, 5, mark] * 5)
     assert learnt.X[5].tolist() == [3, 1]
     assert (
-        f"5 unusable values, taken as missing: ['{mark}']. The first is in line 7"
-        in learnt.warnings
+        f"5 unusable values, taken as missing: '{mark}'. The first is in line 7" in learnt.warnings
     )
     X, warnings = learnt.read([{"x": mark}])
     assert (X.tolist(), mark in warnings) == ([[3, 1]], True)
@@ -158,7 +157,7 @@ def test_a_failed_value_is_missing_and_counted(mark):
 
 def test_numbers_that_cannot_be_used_as_such_are_named():
     cells = [*range(2, 30), *["tbd"] * 40]
-    assert "not used as a number because of ['tbd']" in column(cells).warnings
+    assert "not used as a number because of 'tbd'" in column(cells).warnings
     assert column(cells, missing="tbd").kinds == {"x": "number"}
 
 
@@ -229,9 +228,9 @@ def test_labels_that_are_plain_numbers_or_booleans_have_that_type():
 def test_rows_without_a_target_are_left_out_and_their_mark_is_named():
     learnt = labelled(["Yes", "yes ", "Yes", "", "none", "NA"])
     assert learnt.y == ["Yes", "Yes", "Yes", "none"]
-    assert "merged: {'yes': 'Yes'}" in learnt.warnings
-    assert "2 rows without a target left out, from line 5. The marks ['NA']" in learnt.warnings
-    assert "['#DIV/0!']" in labelled([1, 2, "#DIV/0!"]).warnings
+    assert "merged: 'yes' into 'Yes'" in learnt.warnings
+    assert "2 rows without a target left out, from line 5. The marks 'NA'" in learnt.warnings
+    assert "'#DIV/0!'" in labelled([1, 2, "#DIV/0!"]).warnings
 
 
 @pytest.mark.parametrize(
