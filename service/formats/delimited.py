@@ -32,6 +32,8 @@ from service.formats.table import Table, check_size, unreadable
 # Short rows are filled out, which must not make much more of a file than it was.
 _MOST_CELLS_PER_BYTE, _CELLS_ALWAYS_ALLOWED = 10, 10**6
 _FIRST_BLOCK_BYTES = 2**17
+# Each row takes some tens of bytes, however short it is.
+_MOST_ROWS_IN_A_CHUNK = 2**18
 
 
 def read_delimited(
@@ -41,6 +43,7 @@ def read_delimited(
     n_comments, lines = dialect.first_lines(chain.from_iterable(map(io.BytesIO, first_blocks)))
     delimiter = options.delimiter or dialect.choose_delimiter(lines, expected)
     start, width, spacing = _find_table(lines, n_comments, delimiter, options, expected)
+    size = size and min(size, _MOST_ROWS_IN_A_CHUNK * sum(map(len, lines)) // len(lines))
     blocks = without_first_lines(map(with_newlines, text.blocks(size)), start.last_line)
     pieces = in_whole_rows(blocks, dialect.CHARACTERS[delimiter] + " " * spacing.precedes_quotes)
 
