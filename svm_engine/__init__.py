@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from svm_engine.after_import import after_import
+
 if TYPE_CHECKING:
     from svm_engine.errors import FitError
     from svm_engine.estimators.classifiers import SVC, NuSVC
@@ -49,3 +51,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+after_import("skl2onnx", lambda: import_module("svm_engine.export.converters").register())

@@ -5,13 +5,13 @@ ONNX's own SVM operators compute in float32, which would not keep scores within 
 
 import numpy as np
 
-from service.exchange.onnx_features import encoded
-from service.exchange.onnx_graph import Graph
-from service.exchange.onnx_scores import scores_of
+from service.exchange.onnx_features import encoded, flags_of, scaled
 from service.exchange.refusal import cannot_export
 from service.models.artifact import Artifact
-from svm_engine.arrays import IndexArray
-from svm_engine.calibration import LEAST_PROBABILITY
+from service.models.scikit_learn import ScikitLearnModel
+from svm_engine.export import classes
+from svm_engine.export.graph import Graph
+from svm_engine.export.scores import scores_of
 from svm_engine.multiclass import REST
 
 # An ONNX file holds at most 2 GB.
@@ -21,15 +21,15 @@ _MOST_NUMBERS = 250_000_000
 def export_onnx(artifact: Artifact, name: str) -> bytes:
     _check(artifact)
     graph = Graph(artifact.column_names if artifact.encoder else ())
-    scores = scores_of(graph, artifact, encoded(graph, artifact))
+    X = scaled(graph, encoded(graph, artifact), artifact.scaling)
+    scores = scores_of(graph, artifact.model, X, flags_of(artifact))
     if artifact.classes:
         _classify(graph, artifact, scores)
     elif target := artifact.target_scaling:
         quantities = graph("Add", graph("Mul", graph.column(scores), target.scale), target.offset)
         graph.output("predictions", quantities, np.float64)
     else:
-        signs = graph("Where", graph("GreaterOrEqual", graph.column(scores), 0.0), 1, -1)
-        graph.output("predictions", signs, np.int64)
+        graph.output("predictions", classes.inlier_signs(graph, graph.column(scores)), np.int64)
     if (n_functions := len(artifact.model.intercepts)) == 1:
         graph.output("scores", graph.column(scores), np.float64)
     else:
@@ -41,62 +41,37 @@ def _check(artifact: Artifact) -> None:
     if artifact.kernel.type == "precomputed":
         raise cannot_export("ONNX", "its kernel is precomputed, so the model has no formula for it")
     model = artifact.model
+    if isinstance(model, ScikitLearnModel) and model.calibration == "libsvm":
+        reason = "the graph has no counterpart of how scikit-learn's SVC finds its probabilities"
+        raise cannot_export("ONNX", reason, "Convert the pipeline itself with skl2onnx.")
     n_functions, n_support = model.coefficients.shape
     size = n_support * (model.n_features + n_functions)
     if model.weights is not None:
         size = n_functions * model.n_features
+    size += sum(len(step.inputs) * step.width for step in artifact.scaling.steps)
     if size + 2 * n_functions * len(artifact.classes or ()) > _MOST_NUMBERS:
         raise cannot_export("ONNX", "written out in full, it passes the format's limit of 2 GB")
 
 
 def _classify(graph: Graph, artifact: Artifact, scores: str) -> None:
-    pairs, sigmoids, classes = artifact.model.pairs, artifact.model.sigmoids, artifact.classes or []
-    assert pairs is not None
-    if sigmoids is not None:
-        logits = graph("Add", graph("Mul", scores, sigmoids[:, 0]), sigmoids[:, 1])
-        merits = _probabilities(graph, logits, pairs, len(classes))
-    elif pairs[0, 1] == REST:
-        merits = scores
+    model, known = artifact.model, artifact.classes or []
+    probabilities: str | None
+    if isinstance(model, ScikitLearnModel) and model.calibration == "per_class":
+        probabilities = _calibrated_per_class(graph, model, scores)
+        winners = graph("ArgMax", probabilities, axis=1, keepdims=0)
     else:
-        has_won = graph("GreaterOrEqual" if len(pairs) == 1 else "Greater", scores, 0.0)
-        positive, negative = np.eye(len(classes))[pairs.T]
-        wins = graph.numbers(has_won)
-        merits = graph("Add", graph("MatMul", wins, positive - negative), negative.sum(axis=0))
-    labels = np.array(classes, object if isinstance(classes[0], str) else None)
-    preferences = None if sigmoids is None else artifact.model.preferences
-    preferred = merits if preferences is None else graph("Mul", merits, preferences)
-    winners = graph("ArgMax", preferred, axis=1, keepdims=0)
+        break_ties = isinstance(model, ScikitLearnModel) and model.break_ties
+        winners, probabilities = classes.classify(graph, model, scores, break_ties)
+    labels = np.array(known, object if isinstance(known[0], str) else None)
     graph.output("predictions", graph("Gather", labels, winners), labels.dtype)
-    if sigmoids is not None:
-        graph.output("probabilities", merits, np.float64, len(classes))
+    if probabilities is not None:
+        graph.output("probabilities", probabilities, np.float64, len(known))
 
 
-def _probabilities(graph: Graph, logits: str, pairs: IndexArray, n_classes: int) -> str:
-    """As `svm_engine.calibration.probabilities`."""
-    positive = graph("Div", 1.0, graph("Add", 1.0, graph("Exp", graph("Neg", logits))))
-    if len(pairs) == 1:
-        return graph("Concat", graph("Sub", 1.0, positive), positive, axis=1)
-    joint = graph("Min", graph("Max", positive, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
-    if pairs[0, 1] != REST:
-        joint = _couple(graph, joint, pairs, n_classes)
-    return graph("Div", joint, graph("ReduceSum", joint, [1]))
-
-
-def _couple(graph: Graph, pairwise: str, pairs: IndexArray, k: int) -> str:
-    """Solves (Q + 1) p = 1 for each row by Gauss-Jordan steps, since ONNX has no solver."""
-    places, eye = np.zeros((k, k), np.int64), np.eye(k)
-    places[pairs[:, 0], pairs[:, 1]] = np.arange(len(pairs))
-    places[pairs[:, 1], pairs[:, 0]] = np.arange(len(pairs)) + len(pairs)
-    both = graph("Concat", pairwise, graph("Sub", 1.0, pairwise), axis=1)
-    wins, losses = (
-        graph("Mul", graph("Gather", both, at, axis=1), 1 - eye) for at in (places, places.T)
-    )
-    diagonal = graph("Mul", graph("ReduceSumSquare", losses, axes=[2]), eye)
-    Q = graph("Sub", diagonal, graph("Mul", wins, losses))
-    system = graph("Add", graph("Pad", Q, [0, 0, 0, 0, 0, 1]), 1.0)  # with its right-hand side
-    for step in range(k):
-        row = graph("Gather", system, [step], axis=1)
-        row = graph("Div", row, graph("Gather", row, [step], axis=2))
-        factors = graph("Sub", graph("Gather", system, [step], axis=2), eye[:, [step]])
-        system = graph("Sub", system, graph("Mul", factors, row))
-    return graph("Gather", system, k, axis=2)
+def _calibrated_per_class(graph: Graph, model: ScikitLearnModel, scores: str) -> str:
+    assert model.pairs is not None
+    assert model.sigmoids is not None
+    if model.pairs[0, 1] != REST:
+        scores = classes.tally(graph, scores, model.pairs, True)
+    chances = classes.sigmoid(graph, scores, model.sigmoids)
+    return classes.shares(graph, graph("Max", chances, np.finfo(np.float64).tiny))

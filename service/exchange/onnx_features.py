@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from service.errors import shown
-from service.exchange.onnx_graph import Graph
 from service.exchange.refusal import cannot_export
 from service.features.encoder import Encoder, Feature
 from service.features.labels import OneHot, Words
 from service.features.quantities import DAYS_IN, WAVE_STEPS, Cycle, Vector
 from service.features.scaling import Scaling
+from service.features.steps import LEAST_NORM, Step
 from service.models.artifact import Artifact
 from service.schema.parsing import ColumnSchema
+from svm_engine.arrays import to_dense
+from svm_engine.export.graph import Graph
+from svm_engine.export.scores import Flags
 from svm_engine.maps import FeatureMaps
 
 
@@ -106,7 +109,43 @@ def scaled(graph: Graph, features: str, scaling: Scaling) -> str:
         order = np.arange(len(scaling.offset))
         order[places] = len(order) + np.arange(len(places))
         features = graph("Gather", graph("Concat", features, mapped, axis=1), order, axis=1)
-    return graph("Div", graph("Sub", features, scaling.offset), scaling.scale)
+    row = result = _standardised(graph, features, scaling)
+    for step in scaling.steps:
+        result = _computed(graph, row, step)
+        if step is not scaling.steps[-1]:
+            row = graph("Concat", row, result, axis=1)
+    return result
+
+
+def _standardised(graph: Graph, X: str, by: Scaling | Step) -> str:
+    return graph("Div", graph("Sub", X, by.offset), by.scale)
+
+
+def _computed(graph: Graph, row: str, step: Step) -> str:
+    product = graph("MatMul", graph("Gather", row, step.inputs, axis=1), to_dense(step.weights))
+    X = _standardised(graph, product, step)
+    match step.operation:
+        case "none":
+            return X
+        case "clip":
+            return graph("Clip", X, -1.0, 1.0)
+        case "is_zero":
+            return graph.numbers(graph("Equal", X, 0.0))
+        case "l1":
+            lengths = graph("ReduceSum", graph("Abs", X), [1])
+        case "l2":
+            lengths = graph("Sqrt", graph.squared_norms(X))
+        case "max":
+            lengths = graph("ReduceMax", graph("Abs", X), axes=[1])
+    return graph("Div", X, graph("Where", graph("Less", lengths, LEAST_NORM), 1.0, lengths))
+
+
+def flags_of(artifact: Artifact) -> Flags | None:
+    if (encoder := artifact.encoder) is None or artifact.scaling.steps:
+        return None
+    positions = np.flatnonzero(encoder.roles == "flag")
+    ends = artifact.scaling.apply(np.array([np.zeros(encoder.width), np.ones(encoder.width)]))
+    return Flags(positions, *to_dense(ends)[:, positions])
 
 
 def _interpolated(graph: Graph, X: str, maps: FeatureMaps) -> str:

@@ -1,4 +1,7 @@
-"""Building an ONNX graph from expressions."""
+"""Building an ONNX graph from expressions.
+
+This package keeps to operators that are the same in every opset from 13 on.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
@@ -19,8 +22,8 @@ class Graph:
         numbered = (f"value_{number}" for number in count())
         self._names = names or (name for name in numbered if name not in self._columns)
         self._taken = {"", *_OUTPUTS}
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
         self._inputs: list[Any] = []
         self._outputs: list[Any] = []
 
@@ -28,12 +31,12 @@ class Graph:
         """Add a node, and return its result's name. An input that is no name is a constant."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         result = next(self._names)
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
     def _constant(self, value: Any) -> str:
         name = next(self._names)
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
     def input(self, column: str, dtype: Any, *shape: int) -> str:
@@ -47,7 +50,7 @@ class Graph:
 
     def output(self, name: str, value: str, dtype: Any, *shape: int) -> None:
         assert name in _OUTPUTS
-        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
         self._outputs.append(_declared(name, dtype, ["rows", *shape]))
 
     def column(self, matrix: str, index: int = 0) -> str:
@@ -55,6 +58,9 @@ class Graph:
 
     def numbers(self, conditions: str) -> str:
         return self("Cast", conditions, to=TensorProto.DOUBLE)
+
+    def squared_norms(self, values: str, axis: int = 1) -> str:
+        return self("ReduceSum", self("Mul", values, values), [axis])
 
     def add_up(self, start: str, term: Callable[..., str], *sequences: Any) -> str:
         """start + the sum of term(graph, *slices), over the first axis of each sequence.
@@ -66,14 +72,14 @@ class Graph:
         result = body("Add", total, term(body, *slices))
         inputs = [_declared(name, np.float64) for name in (total, *slices)]
         step = helper.make_graph(
-            body._nodes, "step", inputs, [_declared(result, np.float64)], body._constants
+            body.nodes, "step", inputs, [_declared(result, np.float64)], body.constants
         )
         return self("Scan", start, *sequences, body=step, num_scan_inputs=len(sequences))
 
     def to_bytes(self, name: str) -> bytes:
-        domains = sorted({node.domain for node in self._nodes})
+        domains = sorted({node.domain for node in self.nodes})
         model = helper.make_model(
-            helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants),
+            helper.make_graph(self.nodes, name, self._inputs, self._outputs, self.constants),
             opset_imports=[helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains],
             ir_version=_IR_VERSION,
             producer_name="svm-service",
