@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from service.errors import counted
 from service.features.labels import OneHot, Words
-from service.features.quantities import Quantity, Vector, spell_quantity
+from service.features.quantities import Quantity, Vector
 from service.features.terms import Terms
 from service.formats.dataset import WIDE_COLUMNS, stored_by_values
 from service.schema.exact import ExactSchema
@@ -20,7 +19,6 @@ from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dens
 
 Feature = Quantity | Vector | OneHot | Words | Terms
 _CLASSES: dict[str, type[Feature]] = {"category": OneHot, "text": Words, "vector": Vector}
-_MOST_COLUMNS_NAMED = 10
 
 
 def feature_class(kind: str) -> type[Feature]:
@@ -127,27 +125,3 @@ class Encoder:
         return [
             (at, f.low, f.high) for at, f in quantities if f.low is not None and f.high is not None
         ]
-
-    def range_warnings(self, columns: Sequence[Any]) -> list[str]:
-        """About values that lie outside those of training, where the model can only guess."""
-        warnings = []
-        for at, low, high in self.ranges:
-            values, column = np.asarray(columns[at]), self.schema.columns[at]
-            if len(outside := values[(values < low) | (values > high)]):
-                first, last, example = (
-                    spell_quantity(v, column.kind) for v in (low, high, outside[0])
-                )
-                warnings.append(
-                    f"Column {column.name!r} has {counted(len(outside), 'value')} outside the "
-                    f"training range of {first} to {last}, such as {example}."
-                )
-        if (n_more := len(warnings) - _MOST_COLUMNS_NAMED) > 0:
-            warnings[_MOST_COLUMNS_NAMED:] = [f"So do {counted(n_more, 'more column')}."]
-        return warnings
-
-    def range_warnings_for_rows(self, rows: Sequence[Sequence[Any]]) -> list[str]:
-        for values in rows:
-            for at, low, high in self.ranges:
-                if values[at] < low or values[at] > high:
-                    return self.range_warnings(list(zip(*rows, strict=True)))
-        return []

@@ -9,11 +9,12 @@ from scipy import sparse
 from service.features.scaling import Scaling
 from service.features.steps import Operation, Step, take_columns
 from service.models.artifact import VERY_WIDE, Artifact, Source
+from service.models.functions import DecisionFunction as DecisionFunction
+from service.models.functions import decision_functions as decision_functions
 from service.models.notes import Tuning
 from service.models.summary import VersionSummary
 from service.models.verdict import Verdict, verdict_on
 from svm_engine.arrays import FloatArray, IndexArray, to_dense
-from svm_engine.multiclass import REST
 
 Plot = Literal["decision", "confusion", "precision_recall", "tuning", "convergence"]
 
@@ -65,11 +66,6 @@ class Preprocessing(BaseModel):
     steps: list[StepSummary]
     target: Affine | None = None
     index_base: int | None = Field(description="The first index of the LIBSVM training file.")
-
-
-class DecisionFunction(BaseModel):
-    positive: Any = Field(description="The class that a positive score stands for.")
-    negative: Any = Field(description="The other class, or null for all the rest.")
 
 
 class Hyperplane(BaseModel):
@@ -259,23 +255,6 @@ def available_plots(artifact: Artifact) -> list[Plot]:
         "convergence": notes.convergence,
     }
     return [kind for kind, data in has_data.items() if data]
-
-
-def decision_functions(artifact: Artifact) -> list[DecisionFunction]:
-    pairs, classes = artifact.model.pairs, artifact.classes
-    if pairs is None or classes is None:
-        is_novelty = artifact.task == "novelty"
-        return [
-            DecisionFunction(
-                positive=1 if is_novelty else None, negative=-1 if is_novelty else None
-            )
-        ]
-    return [
-        DecisionFunction(
-            positive=classes[first], negative=None if second == REST else classes[second]
-        )
-        for first, second in pairs.tolist()
-    ]
 
 
 def _in_own_units(

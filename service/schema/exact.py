@@ -93,6 +93,7 @@ class ExactCategory(CategoryColumn):
     case_matters: bool = True
     holds: Literal["text", "numbers"] = "text"
     is_required: bool = False
+    takes_missing: bool = False  # whether training had missing values, or an imputer for them
     takes_others: bool = True
     # These two describe a request's cells, and are not set in a stored model.
     is_spelt: bool = False  # whether they are a text file's, which writes a missing value as NA
@@ -110,7 +111,8 @@ class ExactCategory(CategoryColumn):
 
     def _of_text(self, cell: Any) -> str | None:
         text = _untrimmed(cell)
-        if not self.is_spelt and not isinstance(cell, str) and not text:
+        # A text file writes a missing value and a text without characters alike.
+        if not text and (self.takes_missing if self.is_spelt else not isinstance(cell, str)):
             return ""
         if (level := self._by_value.get(text)) is not None:
             return level

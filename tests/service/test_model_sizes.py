@@ -17,13 +17,24 @@ from service.formats.libsvm import read_libsvm
 from service.jobs.upload import plan_upload
 from service.models.artifact import Artifact
 from service.models.metadata import describe, support_vectors
+from service.models.summary import VersionSummary
 from service.training.resources import Resources
 from service.training.spec import TrainingSpec
 from service.training.train import train
 from svm_engine.multiclass import class_pairs
-from tests.service.conversions import SUMMARY
 from tests.service.learning import ByDefault, Learnt, lines
 
+SUMMARY = VersionSummary.model_construct(
+    name="m",
+    version=1,
+    serving=1,
+    serves=True,
+    aliases={},
+    task="regression",
+    n_support=0,
+    job=None,
+    created_at=0,
+)
 WIDE = "".join(f"{n % 2} 1:{n / 10} {5 + n % 2}:1 9000000:{n % 2 + 0.5}\n" for n in range(20))
 
 
