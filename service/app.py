@@ -34,6 +34,7 @@ from service.settings import MEGABYTE, Settings
 from service.storage.files import Files
 from service.web import docs
 from service.web.errors import FlatErrors, error_response
+from service.web.express import Express
 from service.web.gate import Gate
 from service.web.openapi import ERROR_RESPONSES, declare_key
 from service.web.recorder import Recorder
@@ -58,7 +59,15 @@ _OWN_HEADERS = [
 ]
 
 
-def create_app() -> ASGIApp:
+class Application(Recorder):
+    """An ASGI application, and the way past it that our HTTP protocol takes where it can."""
+
+    def __init__(self, app: ASGIApp, express: Express) -> None:
+        super().__init__(app)
+        self.express = express
+
+
+def create_app() -> Application:
     """Settings come from the environment, so that every API process has the same."""
     settings = Settings()
     configure_logging(settings)
@@ -92,9 +101,12 @@ def create_app() -> ASGIApp:
         app.add_exception_handler(kind, _flat_error)
     app.add_middleware(FlatErrors)
     gc.freeze()  # or every large request would make the collector walk all that is imported
-    shortcuts = [prediction_routes.post_predict, open_inference.infer]
-    gate = Gate(app, guard, shortcuts, settings.cors_origins)
-    return Recorder(_open_to(settings.cors_origins, gate))
+    shortcuts = {
+        prediction_routes.post_predict: prediction_routes.answer_at_once,
+        open_inference.infer: open_inference.answer_at_once,
+    }
+    gate = Gate(app, guard, settings.cors_origins)
+    return Application(_open_to(settings.cors_origins, gate), Express(app, guard, shortcuts))
 
 
 def _open_to(origins: list[str], app: ASGIApp) -> ASGIApp:

@@ -42,16 +42,23 @@ class ModelCache:
         self._askers = ThreadPoolExecutor(4)
 
     async def get(self, reference: str) -> LoadedModel:
+        if model := self.get_at_once(reference):
+            return model
         now, known = time.monotonic(), self._by_reference
-        model, expiry = known.get(reference, (None, 0.0))
-        if model is None or now > expiry:
-            if model is not None:
-                # Other requests carry on with the old answer while this one asks.
-                known[reference] = model, now + _SECONDS_TRUSTED
-            model = await self._look_up(reference)
-            if model.version.file in self._by_file:
-                # After a `forget` this writes to a dict that is no longer read, as it should.
-                known[reference] = model, now + _SECONDS_TRUSTED
+        if reference in known:  # other requests carry on with the old answer while this one asks
+            known[reference] = known[reference][0], now + _SECONDS_TRUSTED
+        model = await self._look_up(reference)
+        if model.version.file in self._by_file:
+            # After a `forget` this writes to a dict that is no longer read, as it should.
+            known[reference] = model, now + _SECONDS_TRUSTED
+        model.last_used = now
+        return model
+
+    def get_at_once(self, reference: str) -> LoadedModel | None:
+        """Unless the database must be asked first."""
+        model, expiry = self._by_reference.get(reference, (None, 0.0))
+        if model is None or (now := time.monotonic()) > expiry:
+            return None
         model.last_used = now
         return model
 

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic import BaseModel, Field, model_validator
 
 from service.access.guard import allows, grant_of
+from service.access.keys import Scope
 from service.errors import MalformedError, field_error, shown
 from service.heavy.pool import QUICK_BYTES
 from service.heavy.process import Context
@@ -29,6 +30,7 @@ from service.schema.vectors import VectorColumn
 from service.web import bodies
 from service.web.bodies import Body
 from service.web.counting import Predicted, count_predicted
+from service.web.express import Headers
 from service.web.responses import Reply
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
@@ -140,10 +142,7 @@ def describe_tensors(loaded: LoadedDep, registry: RegistryDep) -> dict[str, Any]
 async def infer(request: Request) -> Response:
     """The outputs that are asked for, or else all of the model's."""
     body, reference = await bodies.receive_body(request), "@".join(request.path_params.values())
-    length = bodies.header(request, _HEADER_LENGTH.encode()) or b"%d" % body.size
-    if not (length.isdigit() and len(length) < 12 and int(length) <= body.size):
-        raise MalformedError("Inference-Header-Content-Length must be a length within the body.")
-    sent, answer = _Sent(int(length), allows(grant_of(request).scope, "train")), None
+    sent, answer = _Sent.of(request.scope["header"], body, grant_of(request).scope), None
     if sent.json_length <= bodies.SMALL_BYTES and body.size <= QUICK_BYTES:
         answer = await _answer_here(await _load(request), body, sent)
     answer = answer or await offload(request, "prediction", _in_pool, reference, body, sent)
@@ -151,9 +150,29 @@ async def infer(request: Request) -> Response:
     return answer[0].to_response()
 
 
+def answer_at_once(
+    state: Any, path: dict[str, str], headers: Headers, body: Body, granted: Scope
+) -> Reply | None:
+    if loaded := state.models.get_at_once("@".join(path.values())):
+        inference = _Inference(loaded, body, _Sent.of(headers, body, granted))
+        if inference.seconds < placement.INLINE_SECONDS:
+            reply, predicted = inference.answer()
+            count_predicted(predicted)
+            return reply
+    return None
+
+
 class _Sent(NamedTuple):
     json_length: int
     may_see_ranges: bool
+
+    @classmethod
+    def of(cls, headers: Headers, body: Body, granted: Scope) -> "_Sent":
+        length = headers.get(_HEADER_LENGTH.encode()) or b"%d" % body.size
+        if not (length.isdigit() and len(length) < 12 and int(length) <= body.size):
+            message = "Inference-Header-Content-Length must be a length within the body."
+            raise MalformedError(message)
+        return cls(int(length), allows(granted, "train"))
 
 
 class _Inference:

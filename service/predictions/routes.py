@@ -21,6 +21,7 @@ from service.predictions.scoring import Options, Scoring, seconds_per_row
 from service.web import bodies
 from service.web.bodies import Body, Form
 from service.web.counting import Predicted, count_predicted
+from service.web.express import Headers
 from service.web.openapi import request_body
 from service.web.responses import JSON, Reply, warnings_header
 
@@ -65,18 +66,36 @@ _EXAMPLES = {"xor": {"model": "xor", "X": [[0, 1]], "outputs": ["scores"]}}
 async def post_predict(request: Request) -> Response:
     """Predict for rows given as `X`, as `records` or as a file. `Accept: text/csv` gives CSV."""
     body, granted = await bodies.receive_body(request), grant_of(request).scope
-    wants_csv = b"text/csv" in bodies.header(request, b"accept")
+    wants_csv = _wants_csv(request.scope["header"])
     if body.is_small_json and not wants_csv:
         asked = _check(Form(bodies.json_object(body.read())), granted, wants_csv)
         loaded = await request.app.state.models.get(asked.model)
-        seconds = asked.n_rows * seconds_per_row(loaded.artifact, asked)
-        if seconds < placement.INLINE_SECONDS and not asked.is_slow:
-            return _answer_here(asked, loaded, granted)
+        if (seconds := _seconds(asked, loaded)) < placement.INLINE_SECONDS:
+            return _answer_here(asked, loaded, granted).to_response()
         if seconds < placement.THREAD_SECONDS:
-            return await asyncio.to_thread(_answer_here, asked, loaded, granted)
+            return (await asyncio.to_thread(_answer_here, asked, loaded, granted)).to_response()
     reply, predicted = await offload(request, "prediction", _answer, body, granted, wants_csv)
     count_predicted(predicted)
     return reply.to_response()
+
+
+def answer_at_once(
+    state: Any, _: Any, headers: Headers, body: Body, granted: Scope
+) -> Reply | None:
+    if body.is_small_json and not _wants_csv(headers):
+        asked = _check(Form(bodies.json_object(body.read())), granted, False)
+        loaded = state.models.get_at_once(asked.model)
+        if loaded and _seconds(asked, loaded) < placement.INLINE_SECONDS:
+            return _answer_here(asked, loaded, granted)
+    return None
+
+
+def _wants_csv(headers: Headers) -> bool:
+    return b"text/csv" in headers.get(b"accept", b"")
+
+
+def _seconds(asked: PredictionRequest, loaded: LoadedModel) -> float:
+    return asked.n_rows * seconds_per_row(loaded.artifact, asked)
 
 
 def _check(form: Form, granted: Scope, wants_csv: bool) -> PredictionRequest:
@@ -90,11 +109,11 @@ def _check(form: Form, granted: Scope, wants_csv: bool) -> PredictionRequest:
     return asked
 
 
-def _answer_here(asked: PredictionRequest, loaded: LoadedModel, granted: Scope) -> Response:
+def _answer_here(asked: PredictionRequest, loaded: LoadedModel, granted: Scope) -> Reply:
     scoring = Scoring(loaded.artifact, asked, allows(granted, "train"))
     reply = scoring.reply(scoring.read(asked.X, asked.records, None), loaded.version.reference)
     count_predicted(Predicted(loaded.version.name, scoring.n_rows, scoring.reader.counts()))
-    return Response(json_bytes(reply), media_type=JSON)
+    return Reply(json_bytes(reply))
 
 
 def _answer(

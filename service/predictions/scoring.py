@@ -19,6 +19,7 @@ Format = Literal["csv", "json"]
 
 _NANOSECONDS_PER_NUMBER = 30
 _COST_OF_SLOW_OUTPUTS = 200  # in predictions
+_LEAST_NANOSECONDS_IF_SLOW = 1e6
 
 
 def _read_keep(keep: Any) -> Any:
@@ -45,7 +46,8 @@ def seconds_per_row(artifact: Artifact, wanted: Wanted) -> float:
     numbers, scoring = artifact.widest, artifact.model.nanoseconds_per_row
     if wanted.outputs:
         numbers += wanted.numbers_per_row(artifact)
-        scoring *= _COST_OF_SLOW_OUTPUTS if wanted.is_slow else 1
+        if wanted.is_slow:
+            scoring = _LEAST_NANOSECONDS_IF_SLOW + _COST_OF_SLOW_OUTPUTS * scoring
     return (scoring + _NANOSECONDS_PER_NUMBER * numbers) * 1e-9
 
 

@@ -90,7 +90,8 @@ class Body:
 async def receive_body(request: Request) -> Body:
     """For the routes that take rows or files. The gate allows others only a small body."""
     request.scope["takes_rows"] = True
-    content_type, message = header(request, b"content-type"), await request.receive()
+    content_type = request.scope["header"].get(b"content-type", b"")
+    message = await request.receive()
     if "body" in message and not message.get("more_body"):  # as a small body comes
         return Body(message["body"], len(message["body"]), content_type)
     with ExitStack() as on_failure:
@@ -108,12 +109,6 @@ async def receive_body(request: Request) -> Body:
                 on_failure.pop_all()
                 return Body(file or bytes(held), size, content_type)
             message = await request.receive()
-
-
-def header(request: Request, name: bytes) -> bytes:
-    """A header's value or nothing, without the cost of building `request.headers`."""
-    value: bytes = request.scope["header"].get(name, b"")
-    return value
 
 
 def is_multipart(content_type: bytes) -> bool:

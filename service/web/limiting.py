@@ -11,7 +11,6 @@ from service.web.bodies import is_multipart
 
 # FastAPI reads the bodies of most routes on the event loop, and those hold only a few fields.
 _MOST_MEGABYTES_WITHOUT_ROWS = 1
-_SURELY_ALLOWED_DIGITS = 3
 _PIECE_BYTES = 2**18
 _ENCODINGS = (b"gzip", b"x-gzip", b"deflate")
 _WITH_EITHER_HEADER = zlib.MAX_WBITS | 32
@@ -25,8 +24,6 @@ def limited(scope: Scope, receive: Receive) -> Receive:
     elif encoding not in (b"", b"identity"):
         name = shown(encoding.decode("latin-1"))
         raise UnsupportedError(f"The body may be compressed with gzip or deflate, not {name}.")
-    elif length is not None and len(length) <= _SURELY_ALLOWED_DIGITS:
-        return receive  # the server reads no more than that
     return _counting(scope, receive, int(length or 0))
 
 

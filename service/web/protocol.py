@@ -1,11 +1,14 @@
-"""Uvicorn's HTTP protocol, with timeouts, with upgrades declined, and with fewer system calls."""
+"""Uvicorn's HTTP protocol, with timeouts, with upgrades declined, and with the express way."""
 
 import asyncio
+import math
 import time
 from typing import Any, cast
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from service.web.express import Express, Headers, Target
 
 _SECONDS_BETWEEN_CHECKS = 1.0
 _SECONDS_FOR_HEADERS = 10
@@ -21,6 +24,8 @@ class Protocol(HttpToolsProtocol):
         self._batching = _Batching(transport, self.loop)
         super().connection_made(cast(asyncio.Transport, self._batching))
         self._is_in_body, self._n_requests, self._n_received, self._header_bytes = False, 0, 0, 0
+        self._express: Express = self.app.express
+        self._held: tuple[Target, Headers, list[bytes]] | None = None
         self._last_progress = 0, 0, time.monotonic()
         self._timer = self.loop.call_later(_SECONDS_BETWEEN_CHECKS, self._check_progress)
 
@@ -62,11 +67,47 @@ class Protocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._is_in_body, self._header_bytes = True, 0
         self._n_requests += 1
+        if self._is_free() and self.parser.get_method() == b"POST":
+            headers = dict(self.headers)
+            if target := self._express.target_of(self.url, headers):
+                self._held = target, headers, []
+                return
         super().on_headers_complete()
+
+    def _is_free(self) -> bool:
+        """Whether a reply could go out now, on a connection that stays open."""
+        if self.flow.write_paused or (self.cycle and not self.cycle.response_complete):
+            return False
+        is_current = self.parser.get_http_version() == "1.1"
+        return is_current and self.parser.should_keep_alive() and self.deadline == math.inf
+
+    def on_body(self, body: bytes) -> None:
+        if self._held:
+            self._held[2].append(body)
+        else:
+            super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._is_in_body = False
+        if self._held:
+            target, headers, pieces = self._held
+            if reply := self._express.answer(target, headers, b"".join(pieces), self.client):
+                self._held = None
+                lines = [b"%b: %b\r\n" % header for header in self.server_state.default_headers]
+                self._batching.write_now(b"".join([b"HTTP/1.1 200 OK\r\n", *lines, reply]))
+                return
+            self._pass_on()
         super().on_message_complete()
+
+    def _pass_on(self) -> None:
+        if self._held:
+            pieces, self._held = self._held[2], None
+            super().on_headers_complete()
+            super().on_body(b"".join(pieces))
+
+    def shutdown(self) -> None:
+        self._pass_on()  # or uvicorn would take the connection for idle
+        super().shutdown()
 
     def _check_progress(self) -> None:
         self._timer = self.loop.call_later(_SECONDS_BETWEEN_CHECKS, self._check_progress)
@@ -99,6 +140,12 @@ class _Batching:
         if not self._held:
             self._loop.call_soon(self.flush)
         self._held.append(data)
+        self.n_written += len(data)
+
+    def write_now(self, data: bytes) -> None:
+        if self._held:
+            self.flush()
+        self._transport.write(data)
         self.n_written += len(data)
 
     def close(self) -> None:

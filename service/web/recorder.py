@@ -16,12 +16,21 @@ log = logging.getLogger("service.requests")
 
 _is_usable_id = re.compile(rb"[\w.:\-]{1,128}").fullmatch
 _METHODS = frozenset({"GET", "POST", "PUT", "DELETE"})
+_ids = itertools.count(secrets.randbits(80))  # a tenth of the cost of a UUID each
+
+
+def id_of_request(headers: dict[bytes, bytes]) -> bytes:
+    given = headers.get(b"x-request-id")
+    return given if given is not None and _is_usable_id(given) else b"%020x" % next(_ids)
+
+
+def logs_every_request() -> bool:
+    return log.isEnabledFor(logging.DEBUG)
 
 
 class Recorder:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._ids = itertools.count(secrets.randbits(80))  # a tenth of the cost of a UUID each
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -29,9 +38,7 @@ class Recorder:
             return
         started, status = perf_counter(), 499
         scope["header"] = headers = dict(scope["headers"])
-        id = headers.get(b"x-request-id")
-        if id is None or not _is_usable_id(id):
-            id = b"%020x" % next(self._ids)
+        id = id_of_request(headers)
         request_id.set(id.decode())
 
         def send_with_id(message: Message) -> Awaitable[None]:
@@ -52,7 +59,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     route = scope["route"].path if "route" in scope else "other"
     method = scope["method"] if scope["method"] in _METHODS else "other"
     count_request(method, route, status, seconds)
-    is_read = method == "GET" or "is_prediction" in scope
+    is_read = method == "GET" or route.endswith(("/predict", "/infer"))
     is_routine = (is_read and status < 400) or route in ("/readyz", "/v2/health/ready")
     if log.isEnabledFor(level := logging.DEBUG if is_routine else logging.INFO):
         fields = {"method": method, "route": route, "status": status, "seconds": round(seconds, 6)}

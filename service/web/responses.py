@@ -23,7 +23,7 @@ _MOST_HEADER_BYTES = 2000
 _CUT_LENGTH = 150  # characters, each of which may take twelve bytes
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Reply:
     """Made by one of the pool's processes. It is whole before any of it is sent."""
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import socket
 import zlib
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from service.access.guard import needs
 from service.settings import Settings
-from service.web.gate import Gate
+from service.web.express import Express
 from service.web.responses import warnings_header
 from tests.server import Server
 from tests.service.examples import XOR, assert_error
@@ -46,6 +47,18 @@ def test_an_offer_of_http2_is_declined_and_the_body_is_kept(server, is_chunked):
         for _ in range(2):
             connection.sendall(head + rest)
             assert connection.recv(2**16).endswith(b'"predictions":["odd"]}')
+
+
+def test_requests_sent_in_one_go_are_answered_in_order(server):
+    def post(X, **fields):
+        body = json.dumps({"model": "xor", "X": X} | fields).encode()
+        return b"POST /predict HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+
+    requests = [post([[0, 1]]), post([[0, 0]]), post([[0]]), post([[1, 0]]), post([[1, 1]])] * 3
+    with connect(server) as connection:
+        connection.sendall(b"".join([*requests, b"GET /healthz HTTP/1.0\r\n\r\n"]))
+        answers = re.findall(r"odd|even|mismatch|status", read_to_end(connection).decode())
+    assert answers == ["odd", "even", "mismatch", "odd", "even"] * 3 + ["status"]
 
 
 def test_endless_headers_are_refused(server):
@@ -141,15 +154,15 @@ def test_idle_and_stalled_connections_are_closed_and_harm_nobody(deployed):
     deployed.check_log()
 
 
-def test_a_dependency_that_the_gate_would_skip_stops_the_start():
+def test_a_dependency_that_small_requests_would_skip_stops_the_start():
     async def endpoint():
         pass
 
     router, app = APIRouter(), FastAPI()
     router.post("/predict")(endpoint)
     app.include_router(router, dependencies=needs("admin"))
-    with pytest.raises(TypeError, match="/predict directly"):
-        Gate(app, None, [endpoint])
+    with pytest.raises(TypeError, match="/predict would skip"):
+        Express(app, None, {endpoint: None})
 
 
 @given(st.lists(st.text(max_size=900) | st.just("é" * 900), min_size=1, max_size=60))
