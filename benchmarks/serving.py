@@ -5,12 +5,17 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import httpx
 import joblib
 import numpy as np
+import pandas as pd
 import sklearn.svm
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 
 from benchmarks.load import KEY, ON_LAST_CORE, load, on_one_core
 from benchmarks.report import Table, ratio, seconds
@@ -20,6 +25,7 @@ from tests.server import Server, free_port, wait_until
 
 ROOT = Path(__file__).parent.parent
 MLSERVER = ROOT / ".venv-mlserver" / "bin" / "mlserver"
+_TABLES = {"credit": "Status"}
 
 
 @contextmanager
@@ -75,16 +81,25 @@ def _mlserver(model, X, batches, folder):
 
 def _as_json(rows):
     tensor = {"name": "X", "shape": np.shape(rows), "datatype": "FP64"}
-    return {"inputs": [tensor | {"data": np.ravel(rows).tolist()}]}
+    inputs = [tensor | {"data": np.ravel(rows).tolist()}]
+    return {"inputs": inputs, "outputs": [{"name": "predict"}]}
 
 
-def _ours(model, X, y, batches, folder):
-    """Through /predict, and through V2 as JSON and as binary tensors."""
+@contextmanager
+def serving_on_one_core(folder):
     server = Server(folder, api_key=KEY)
     server.use_key(KEY)
     with on_one_core():
         server.start()
     try:
+        yield server
+    finally:
+        server.kill()
+
+
+def _ours(model, X, y, batches, folder):
+    """Through /predict, and through V2 as JSON and as binary tensors."""
+    with serving_on_one_core(folder) as server:
         server.train(name="spam", X=X, y=y, C=10)
         assert np.mean(server.predict("spam", X=X)["predictions"] == model.predict(X)) > 0.999
         predict, infer = f"{server.url}/predict", f"{server.url}/v2/models/spam/infer"
@@ -94,8 +109,6 @@ def _ours(model, X, y, batches, folder):
             [load(infer, _as_json(rows), folder)[0] for rows in batches],
             [load(infer, body["content"], folder, body["headers"])[0] for body in tensors],
         )
-    finally:
-        server.kill()
 
 
 def serving(only):
@@ -117,7 +130,68 @@ def serving(only):
             for a, b in zip(ours, (one, many), strict=True)
         ]
         table.add(name, f"{one:,.0f}", seconds(p99), leads[0], f"{many:,.1f}", leads[1])
-    return [table, _protocol_table(v2_json, v2_binary, [rate for rate, _ in rest], grpc)]
+    return [
+        table,
+        _narrow_model(),
+        _protocol_table(v2_json, v2_binary, [rate for rate, _ in rest], grpc),
+    ]
+
+
+def _narrow_model():
+    """With few features and support vectors, HTTP is nearly all that either server does."""
+    table = Table(
+        "One row of a small model", ["Ours, requests/s", "FastAPI + ONNX Runtime", "We are"]
+    )
+    X, y = outside_data.numeric("heart_scale")
+    y, row = y.astype(int), X[:1].tolist()
+    with tempfile.TemporaryDirectory() as name:
+        with serving_on_one_core(Path(name)) as server:
+            server.train(name="heart", X=X, y=y, scale="none")
+            ours, _ = load(f"{server.url}/predict", {"model": "heart", "X": row}, Path(name))
+        ((theirs, _),) = _onnx(sklearn.svm.SVC().fit(X, y), X, [row], Path(name))
+    table.add(f"{ours:,.0f}", f"{theirs:,.0f}", ratio(ours / theirs))
+    return table
+
+
+@contextmanager
+def pipeline_behind_fastapi(pipeline, folder):
+    """Gives the URL that takes records."""
+    joblib.dump(pipeline, folder / "pipeline.joblib")
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.pipeline_app:app", "--app-dir", ROOT]
+    with _peer([*command, "--port", str(port), "--log-level", "warning"], folder, f"{url}/docs"):
+        yield f"{url}/predict"
+
+
+def _lightgbm(rows, y):
+    import lightgbm
+
+    codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    texts = make_column_selector(dtype_exclude="number")
+    kind = lightgbm.LGBMRegressor if y.nunique() > 30 else lightgbm.LGBMClassifier
+    columns = make_column_transformer((codes, texts), remainder="passthrough")
+    return make_pipeline(columns, kind(n_jobs=1, verbose=-1)).fit(rows, y)
+
+
+def records(only):
+    """The default model of a table, beside LightGBM's defaults in a scikit-learn pipeline."""
+    sizes = ["One record, requests/s", "LightGBM", "We are", "1,000 records", "LightGBM", "We are"]
+    table = Table("Serving records", ["Table", "Support vectors", *sizes])
+    for name, target in _TABLES.items():
+        rows = pd.read_csv(path := outside_data.path(f"quality/{name}.csv.xz"))
+        y, given = rows.pop(target), json.loads(rows.to_json(orient="records"))
+        bodies = [{"model": "m", "records": some} for some in (given[:1], given[:1000])]
+        with tempfile.TemporaryDirectory() as folder:
+            with serving_on_one_core(folder := Path(folder)) as server:
+                job = server.train(name="m", file=path, target=target, evaluate=False)
+                ours = [load(f"{server.url}/predict", body, folder)[0] for body in bodies]
+            with pipeline_behind_fastapi(_lightgbm(rows, y), folder) as url:
+                theirs = [load(url, body, folder)[0] for body in bodies]
+        cells = (
+            (f"{a:,.0f}", f"{b:,.0f}", ratio(a / b)) for a, b in zip(ours, theirs, strict=True)
+        )
+        table.add(name, f"{job['n_support']:,}", *chain.from_iterable(cells))
+    return [table]
 
 
 def _protocol_table(our_json, our_binary, rest, grpc):

@@ -7,12 +7,13 @@ from service.errors import ServiceError
 
 if TYPE_CHECKING:
     from service.client import Client
+    from service.conversion import save
     from service.offline import load
 
-__all__ = ["Client", "ServiceError", "load"]
+__all__ = ["Client", "ServiceError", "load", "save"]
 
 # Loaded on first use, since servers and workers need none of them.
-_MODULES = {"Client": "client", "load": "offline"}
+_MODULES = {"Client": "client", "load": "offline", "save": "conversion"}
 
 
 def __getattr__(name: str) -> Any:

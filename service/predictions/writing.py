@@ -13,7 +13,7 @@ import numpy as np
 from service.errors import TooLargeError, field_error, shown
 from service.json_bytes import json_bytes
 from service.models.artifact import Artifact
-from service.models.metadata import decision_functions
+from service.models.functions import decision_functions
 from service.predictions.predict import PER_MODEL
 from service.settings import MEGABYTE, limits
 

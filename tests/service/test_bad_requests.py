@@ -27,7 +27,7 @@ BAD_ROWS = [
     ([0, 1], "Row 0 of X is 0, not a list"),
     ([], "at least one row"),
     ([[]], "rows are empty"),
-    (None, "'X'"),
+    (None, "`X`"),
 ]
 
 
@@ -45,32 +45,32 @@ def test_bad_rows(server, X, phrase):
         ({"y": [0, 1, NAN, 1]}, "Row 2 of y: NaN"),
         ({"y": [0, 1, "1", 1]}, "Row 2 of y: '1' is text, but row 0 has a number"),
         ({"y": [0, 1, None, 1]}, "Row 2 of y: null"),
-        ({"y": None}, "'y'"),
+        ({"y": None}, "`y`"),
         ({"task": "regression"}, "'even' is not a number"),
         ({"task": "novelty"}, "does not apply to novelty"),
-        ({"C": 0}, "'C': should be greater than 0"),
-        ({"C": -1}, "'C'"),
-        ({"C": NAN}, "'C'"),
-        ({"C": True}, "'C'"),
-        ({"tol": 0}, "'tol'"),
-        ({"nu": 1.5}, "'nu'"),
-        ({"gamma": -1}, "'gamma'"),
+        ({"C": 0}, "`C`: should be greater than 0"),
+        ({"C": -1}, "`C`"),
+        ({"C": NAN}, "`C`"),
+        ({"C": True}, "`C`"),
+        ({"tol": 0}, "`tol`"),
+        ({"nu": 1.5}, "`nu`"),
+        ({"gamma": -1}, "`gamma`"),
         ({"kernel": "cubic"}, "one of auto, linear, poly, rbf"),
-        ({"kernel": "linear", "gamma": 1}, "'gamma': it does not apply to the linear kernel"),
-        ({"kernel": {"type": "rbf", "degree": 2}}, "'degree': it does not apply"),
+        ({"kernel": "linear", "gamma": 1}, "`gamma`: it does not apply to the linear kernel"),
+        ({"kernel": {"type": "rbf", "degree": 2}}, "`degree`: it does not apply"),
         ({"kernel": {"type": "rbf", "gamma": 1}, "gamma": 1}, "not in both"),
         ({"kernel": "precomputed"}, "square"),
         ({"gamma": 1, "sigma": 1}, "sigma or gamma"),
-        ({"epsilon": 0.1}, "'epsilon': it does not apply to classification"),
-        ({"nu": 0.5, "C": 2}, "'C': it does not apply"),
+        ({"epsilon": 0.1}, "`epsilon`: it does not apply to classification"),
+        ({"nu": 0.5, "C": 2}, "`C`: it does not apply"),
         ({"algorithm": "perceptron", "gamma": 1}, "does not apply to the perceptron"),
         ({"class_weight": {"prime": 2}}, "'prime' is not among the classes"),
         ({"sample_weight": [1, 1]}, "2 values for 4 rows"),
-        ({"sample_weight": [1, -1, 1, 1]}, "'sample_weight': item 1"),
+        ({"sample_weight": [1, -1, 1, 1]}, "`sample_weight`: item 1"),
         ({"sample_weight": [0, 0, 0, 0]}, "every weight is zero"),
-        ({"name": "../up"}, "'name'"),
-        ({"name": None}, "'name': it is required"),
-        ({"colour": 1}, "'colour': there is no such field"),
+        ({"name": "../up"}, "`name`"),
+        ({"name": None}, "`name`: it is required"),
+        ({"colour": 1}, "`colour`: there is no such field"),
     ],
     ids=str,
 )
@@ -135,7 +135,7 @@ def test_bad_predictions(server):
         server.post("/predict", model="nobody", X=[[1]]), 404, "'nobody'", code="model_not_found"
     )
     assert_error(server.post("/predict", model="xor@", X=[[1]]), 422, "name@3")
-    for output, phrase in [("probabilities", "`probability`"), ("votes", "'outputs'")]:
+    for output, phrase in [("probabilities", "`probability`"), ("votes", "`outputs`")]:
         assert_error(
             server.post("/predict", model="xor", X=[[0, 1]], outputs=[output]), 422, phrase
         )
@@ -156,7 +156,7 @@ def test_errors_from_the_framework_have_the_same_shape(server):
     assert_error(http.get("/nowhere"), 404)
     assert_error(http.get("/predict"), 405)
     assert_error(http.get("/jobs/none"), 404, "'none'")
-    assert_error(http.get("/models?limit=0"), 422, "'limit'")
+    assert_error(http.get("/models?limit=0"), 422, "`limit`")
     json_type, form_type = (
         {"content-type": kind} for kind in ("application/json", "multipart/form-data")
     )

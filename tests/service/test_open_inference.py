@@ -125,7 +125,7 @@ def test_kserves_client(server, client):
         ({"data": [0, "1"]}, b"", "at position 1"),
         ({"data": [0, None]}, b"", "Row 0, column 1"),
         ({"data": [[0], [1, 2]]}, b"", "differ in length"),
-        ({"datatype": "FP128"}, b"", "'inputs'"),
+        ({"datatype": "FP128"}, b"", "`inputs`"),
         ({}, b"x", "belong to no input"),
         ({"parameters": {"binary_data_size": 16}}, bytes(8), "8 bytes are left"),
         ({"parameters": {"binary_data_size": 9}}, bytes(9), "no whole number"),
@@ -138,3 +138,17 @@ def test_bad_tensors(server, changes, binary, phrase):
     length = {"Inference-Header-Content-Length": str(len(header))}
     reply = server.http.post("/v2/models/xor/infer", content=header + binary, headers=length)
     assert_error(reply, 422, phrase)
+
+
+def test_what_the_specification_asks_of_a_bare_request(server, client):
+    def post(data, shape, **fields):
+        inputs = [{"name": "X", "shape": shape, "datatype": "FP64", "data": data}]
+        return server.post("/v2/models/v2-text/infer", inputs=inputs, **fields)
+
+    reply = post(X[:2].tolist(), [2, 4], id="").json()
+    assert reply["id"] == ""
+    offered = server.get("/v2/models/v2-text")["outputs"]
+    assert [output["name"] for output in reply["outputs"]] == [output["name"] for output in offered]
+    assert_error(post(X[:2].T.tolist(), [2, 4]), 422, "the shape [4, 2], not [2, 4]")
+    ranked = [{"name": "probabilities", "parameters": {"classification": 2}}]
+    assert_error(post(X[0].tolist(), [1, 4], outputs=ranked), 422, "classification")
