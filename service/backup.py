@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from service.access.keys import KeyStore
 from service.database import tables
-from service.database.connection import open_database, snapshot
+from service.database.connection import open_database, snapshot, unhurried
 from service.errors import ConflictError
 from service.jobs.delivery import TRAIN, Delivery
 from service.jobs.store import UNFINISHED
@@ -25,6 +25,7 @@ _TABLES = [
     tables.alias_moves,
     tables.datasets,
     tables.jobs,
+    tables.expired_jobs,
     tables.keys,
     tables.idempotency_keys,
 ]
@@ -35,12 +36,12 @@ Rows = dict[sa.Table, list[dict[str, Any]]]
 
 def copy_everything(source_settings: Settings, target_settings: Settings) -> list[str]:
     """The target must hold no models, jobs or data sets. Returns the files that were missing."""
-    source = Files(open_database(source_settings), source_settings)
-    target = Files(open_database(target_settings), target_settings)
+    source = Files(unhurried(open_database(source_settings)), source_settings)
+    target = Files(unhurried(open_database(target_settings)), target_settings)
     if source.location == target.location:
         raise ConflictError("The source and the destination keep their files in the same place.")
     present = _read_rows(target.database)
-    if any(present[table] for table in (tables.models, tables.datasets, tables.jobs)):
+    if any(present[table] for table in _TABLES if table is not tables.keys):
         raise ConflictError("The destination already holds models, jobs or data sets.")
     copied, missing = set[str](), set[str]()
     while True:

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from service.database.connection import OUTAGES
 from service.jobs import liveness
+from service.jobs.problems import find_problems
 from service.jobs.store import UNFINISHED, JobStore
 
 router = APIRouter(tags=["health"])
@@ -25,13 +26,17 @@ class _Jobs(Collector):
     def collect(self) -> Iterator[Any]:
         try:
             counts, oldest = self._store.counts(), self._store.oldest_queued()
-            recently = time.time() - liveness.SECONDS_UNTIL_DEAD
-            n_workers = liveness.count_beating_since(self._store.database, recently)
+            n_workers = liveness.count_alive(self._store.database)
+            problems = find_problems(self._store.files)
         except OUTAGES:
             counts = None
         yield GaugeMetricFamily("svm_database_up", "Whether it answers.", counts is not None)
         if counts is None:
             return
+        wrong = GaugeMetricFamily("svm_problem", "What /readyz finds wrong.", labels=["code"])
+        for code, is_so in problems.items():
+            wrong.add_metric([code], is_so)
+        yield wrong
         yield GaugeMetricFamily("svm_workers", "Workers that are alive.", n_workers)
         yield GaugeMetricFamily("svm_jobs_queued", "Jobs that wait.", counts["queued"])
         yield GaugeMetricFamily("svm_jobs_running", "Jobs in training.", counts["running"])

@@ -1,17 +1,20 @@
-"""Programs that some tests need: PostgreSQL, an S3 server, a browser, LIBSVM's tools."""
+"""Programs that some tests need: PostgreSQL, PgBouncer, an S3 server, a browser, LIBSVM's tools."""
 
+import logging
 import os
 import shutil
 import subprocess
 import tempfile
+import threading
+import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from tests.server import free_port
+from tests.server import free_port, wait_until
 
 
 def unavailable(reason):
@@ -52,39 +55,101 @@ class Postgres:
     def crash(self):
         self._control("stop", "--mode", "immediate")
 
+    def _execute(self, *statements):
+        with psycopg.connect(self._url(self._port, "postgres"), autocommit=True) as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    def _url(self, port, name):
+        return f"postgresql://svm:hunter2@127.0.0.1:{port}/{name}"
+
     def new_database(self):
-        server, name = f"postgresql://svm:hunter2@127.0.0.1:{self._port}", f"d{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        self._execute(f"CREATE DATABASE {(name := f'd{uuid.uuid4().hex}')}")
+        return self._url(self._port, name)
+
+    def set_read_only(self, is_so):
+        """For every session, those that are open too."""
+        setting = f"ALTER SYSTEM SET default_transaction_read_only = {is_so}"
+        self._execute(setting, "SELECT pg_reload_conf()")
+
+    @contextmanager
+    def pooled_database(self):
+        """A new database behind PgBouncer, which gives each transaction another session."""
+        name, port = self.new_database().rpartition("/")[2], free_port()
+        settings = Path(self._folder) / f"{name}.ini"
+        settings.write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self._port} user=svm\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\n"
+        )
+
+        def answers():
+            with suppress(psycopg.OperationalError), psycopg.connect(self._url(port, name)):
+                return True
+
+        command = [find("pgbouncer", "/usr/sbin"), "--quiet", settings]
+        with subprocess.Popen(command, user=self._user) as pooler:
+            try:
+                wait_until(answers)
+                yield self._url(port, name)
+            finally:
+                pooler.kill()
+
+
+class S3:
+    """Moto's server, with the faults of real ones. It has no bulk delete."""
+
+    def __init__(self):
+        from moto.server import DomainDispatcherApplication, create_backend_app
+        from werkzeug.serving import make_server
+
+        logging.getLogger("werkzeug").setLevel(logging.ERROR)
+        self.is_away, self.seconds_per_upload, self.n_refused = False, 0, 0
+        self._moto = DomainDispatcherApplication(create_backend_app)
+        self._server = make_server("127.0.0.1", 0, self._answer, threaded=True)
+        self.endpoint = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+
+    def _answer(self, request, start_response):
+        if self.is_away or request["QUERY_STRING"].startswith("delete"):
+            self.n_refused += 1
+            start_response("503 Slow Down" if self.is_away else "501 Not Implemented", [])
+            return []
+        if request["REQUEST_METHOD"] == "PUT":
+            time.sleep(self.seconds_per_upload)
+        return self._moto(request, start_response)
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
 
 
 @contextmanager
 def s3_bucket():
     """The settings for a bucket on a local server, a function that lists it, and the server."""
     import boto3
-    from moto.server import ThreadedMotoServer
 
-    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{port}"
+    server = S3()
     # With credentials given, neither library looks for any on the network.
-    client = boto3.client(
-        "s3", "us-east-1", endpoint_url=endpoint, aws_access_key_id="id", aws_secret_access_key="s"
-    )
+    credentials = {"aws_access_key_id": "id", "aws_secret_access_key": "s"}
+    client = boto3.client("s3", "us-east-1", endpoint_url=server.endpoint, **credentials)
     client.create_bucket(Bucket=(name := uuid.uuid4().hex))
-    settings = {
-        "artifact_url": f"s3://{name}/prefix",
-        "AWS_ACCESS_KEY_ID": "id",
-        "AWS_SECRET_ACCESS_KEY": "s",
-        "AWS_ENDPOINT_URL": endpoint,
-    }
+    settings = {key.upper(): value for key, value in credentials.items()}
+    settings |= {"artifact_url": f"s3://{name}/prefix", "AWS_ENDPOINT_URL": server.endpoint}
 
     def list_folders():
-        objects = client.list_objects_v2(Bucket=name).get("Contents", [])
-        return sorted(item["Key"].rpartition("/")[0] for item in objects)
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=name)
+        return sorted(key.rpartition("/")[0] for key in pages.search("Contents[].Key") if key)
 
     try:
         yield settings, list_folders, server
     finally:
         server.stop()
+
+
+def with_own_mounts(script):
+    """The start of a command that runs after this script, which alone sees what that mounts."""
+    command = [find("unshare"), "--map-root-user", "--mount", "sh", "-ec"]
+    if subprocess.run([*command, "true"], capture_output=True).returncode:
+        unavailable("needs user namespaces")
+    return [*command, f'{script}; exec "$@"', "sh"]

@@ -94,11 +94,13 @@ class Launcher:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
-    def workers(self):
+    def workers(self, spare=False):
         found = []
         for child in self.children():
             with suppress(psutil.Error):
-                found += [child] * ("service.jobs.worker" in child.cmdline())
+                words = child.cmdline()
+                if "service.jobs.worker" in words and ("spare" in words) == spare:
+                    found.append(child)
         return found
 
     def kill(self):

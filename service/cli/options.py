@@ -14,8 +14,10 @@ PANEL = "On the server"
 
 
 def setting(name: str, description: str) -> Any:
-    default = str(Settings.model_fields[name].default)
-    return typer.Option(help=description, envvar=f"SVM_{name.upper()}", show_default=default)
+    """`Settings` reads the variable, since Typer would refuse some values that it accepts."""
+    default = Settings.model_fields[name].default
+    shown = f"SVM_{name.upper()}" + (f", or {default}" if default else "")
+    return typer.Option(help=description, show_default=shown)
 
 
 DataDir = Annotated[Path | None, setting("data_dir", "Where models, jobs and uploads are kept.")]

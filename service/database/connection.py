@@ -1,28 +1,33 @@
-"""Opening the database, SQLite or PostgreSQL, and bringing its schema up to date."""
+"""Connecting to the database, SQLite or PostgreSQL."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from dbos import DBOS
-from filelock import FileLock
 from pydantic_core import to_json
 
 from service.errors import UnavailableError
 from service.settings import Settings
 
-# Raised while the database is away, full or too busy. The same call may work later.
+# Raised while the database is away, read-only, full or too busy. The same call may work later.
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 
 SQLITE_FILE = "service.db"
-_MIGRATION_LOCK = int.from_bytes(b"svm")
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 # Without these, a host that vanishes holds a connection for a quarter of an hour.
 _POSTGRES_TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "15000"}
+# PostgreSQL ends a transaction whose client is silent for this long, as a frozen or lost one is.
+# Others wait twice as long for its locks.
+_SECONDS_OF_SILENCE = 5
+_READ_ONLY = "25006"
+_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    # PostgreSQL refuses the NaN that Python's json writes.
+    "json_serializer": lambda value: to_json(value, inf_nan_mode="null").decode(),
+}
 
 
 def outage_cause(error: Exception) -> str:
@@ -38,36 +43,32 @@ def database_url(settings: Settings) -> sa.URL:
     return url.set(drivername="postgresql+psycopg", query=_POSTGRES_TIMEOUTS | dict(url.query))
 
 
+def sqlite_file(database: sa.Engine) -> Path | None:
+    return Path(str(database.url.database)) if database.dialect.name == "sqlite" else None
+
+
 def connect(settings: Settings) -> sa.Engine:
+    """Cheap, since the first connection is made when it is needed."""
     url = database_url(settings)
-    options: dict[str, Any] = {
-        "hide_parameters": True,
-        # PostgreSQL refuses the NaN that Python's json writes.
-        "json_serializer": lambda value: to_json(value, inf_nan_mode="null").decode(),
-    }
-    if url.drivername != "sqlite":
-        return sa.create_engine(url, pool_pre_ping=True, **options)
-    engine = sa.create_engine(url, connect_args={"timeout": 30}, **options)
-
-    @sa.event.listens_for(engine, "connect")
-    def enforce_references(connection: Any, _: Any) -> None:
-        connection.execute("PRAGMA foreign_keys=ON")
-
-    return engine
+    return _connect_sqlite(url) if url.drivername == "sqlite" else _connect_postgres(url)
 
 
 def open_database(settings: Settings) -> sa.Engine:
     """Connect and migrate. Any number of processes may do this at once."""
+    from service.database.migrating import migrate  # late, as Alembic and DBOS load slowly
+
     settings.data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-    engine = connect(settings)
+    database = connect(settings)
     try:
-        if engine.dialect.name == "sqlite":
-            _migrate_sqlite(engine)
-        else:
-            _migrate_postgres(engine)
+        migrate(database)
     except OUTAGES as error:
         raise UnavailableError(f"The database is unavailable: {outage_cause(error)}") from error
-    return engine
+    return database
+
+
+def unhurried(database: sa.Engine) -> sa.Engine:
+    """The same database, for transactions that may pause or wait for minutes."""
+    return database.execution_options(seconds_of_silence=600)
 
 
 @contextmanager
@@ -81,32 +82,60 @@ def snapshot(database: sa.Engine) -> Iterator[sa.Connection]:
         yield connection
 
 
-def _migrate_sqlite(engine: sa.Engine) -> None:
-    with FileLock(Path(str(engine.url.database)).with_name("migration.lock")):
-        with engine.connect() as connection:
-            # Write-ahead logging lets the API read while a worker writes.
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            # Python's driver opens no transaction for DDL, and a kill would leave half a schema.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            _upgrade(connection)
-            connection.commit()
-        DBOS.migrate(str(engine.url))
+def is_read_only(database: sa.Engine) -> bool:
+    if database.dialect.name == "sqlite":
+        return False
+    with database.connect() as connection:
+        if refuses := connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+            connection.invalidate()  # the next one may reach the new primary
+    return bool(refuses)
 
 
-def _migrate_postgres(engine: sa.Engine) -> None:
-    with engine.begin() as connection:
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        _upgrade(connection)
-    # After the commit: DBOS has its own lock, and builds indexes that wait for open transactions.
-    DBOS.migrate(engine.url.render_as_string(hide_password=False))
+def _connect_sqlite(url: sa.URL) -> sa.Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise UnavailableError(
+            f"The service needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this "
+            f"Python has {sqlite3.sqlite_version}. Use another Python, or PostgreSQL."
+        )
+    engine = sa.create_engine(url, connect_args={"timeout": 30}, **_OPTIONS)
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute("PRAGMA foreign_keys=ON")
+        # Or the write-ahead log would stay as large as the largest transaction made it.
+        connection.execute(f"PRAGMA journal_size_limit={4 * 2**20}")
+
+    return engine
 
 
-def _upgrade(connection: sa.Connection) -> None:
-    config = Config(attributes={"connection": connection})
-    folder = str(Path(__file__).with_name("migrations"))
-    config.set_main_option("script_location", folder.replace("%", "%%"))
+def _connect_postgres(url: sa.URL) -> sa.Engine:
+    """Keeps no state in the session, since a pooler may give each transaction another one."""
     try:
-        command.upgrade(config, "head")
-    except CommandError as error:
-        message = f"The database was written by a newer svm-service; upgrade this one. {error}"
+        engine = sa.create_engine(
+            url, pool_pre_ping=True, connect_args={"prepare_threshold": None}, **_OPTIONS
+        )
+    except ImportError as error:
+        message = "PostgreSQL needs svm-service installed with the extra `postgres`."
         raise UnavailableError(message) from error
+    sa.event.listen(engine, "begin", _limit_waiting)
+    sa.event.listen(engine, "handle_error", _as_outage)
+    return engine
+
+
+def _limit_waiting(connection: Any) -> None:
+    if not connection.connection.driver_connection.autocommit:
+        seconds = connection.get_execution_options().get("seconds_of_silence", _SECONDS_OF_SILENCE)
+        connection.exec_driver_sql(
+            f"SET LOCAL idle_in_transaction_session_timeout = '{seconds}s';"
+            f"SET LOCAL lock_timeout = '{2 * seconds}s'"
+        )
+
+
+def _as_outage(context: Any) -> Exception | None:
+    """The driver files a read-only server, and an ended session, under internal errors."""
+    cause = context.original_exception
+    if getattr(cause, "sqlstate", None) == _READ_ONLY:
+        context.is_disconnect = True  # after a failover, only new connections reach the primary
+    if context.is_disconnect and isinstance(context.sqlalchemy_exception, sa.exc.InternalError):
+        return sa.exc.OperationalError(None, None, cause, connection_invalidated=True)
+    return None

@@ -1,11 +1,14 @@
 """Statements that several stores need, on either database."""
 
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+
+_BATCH_SIZE = 500
 
 
 def read_page(
@@ -22,6 +25,22 @@ def upsert(connection: sa.Connection, table: sa.Table, row: dict[str, Any], **ch
     insert: Any = sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert
     statement = insert(table).values(row).on_conflict_do_update(table.primary_key, set_=changes)
     return connection.execute(statement.returning(table)).one()
+
+
+def in_batches(delete_up_to: Callable[[int], int]) -> int:
+    """Delete until nothing is left, and say how many rows went."""
+    total = 0
+    while count := delete_up_to(_BATCH_SIZE):
+        total += count
+        time.sleep(0.05)  # SQLite keeps no queue for its lock, so other writers need a gap
+    return total
+
+
+def database_time(database: sa.Engine) -> sa.ColumnElement[float]:
+    """Seconds since 1970, by the one clock that all hosts share."""
+    if database.dialect.name == "sqlite":
+        return sa.literal(time.time())
+    return sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
 
 def has_id(table: sa.Table, id: str) -> sa.ColumnElement[bool]:

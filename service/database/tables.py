@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+DBOS_SCHEMA = "dbos"  # in PostgreSQL
 
 # A row outlives its versions, so that their numbers are never reused.
 models = sa.Table(
@@ -62,6 +63,7 @@ jobs = sa.Table(
     sa.Column("name", sa.String(64), nullable=False),
     sa.Column("status", sa.String(16), nullable=False, index=True),
     sa.Column("progress", sa.Double, nullable=False),
+    # Emptied when the job ends, since it may hold a weight for each row.
     sa.Column("request", sa.JSON, nullable=False),
     sa.Column("report", sa.JSON, nullable=False),
     # Counts every start. Only the worker that holds the latest number may write to the job.
@@ -72,6 +74,20 @@ jobs = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False, index=True),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    # The report without its long parts. Null until the job has one, and before revision 3.
+    sa.Column("summary", sa.JSON(none_as_null=True)),
+    # How many numbers a small job trains on. Null for one that is large, or has proved long.
+    sa.Column("small_size", sa.Integer),
+    # When the job ended, or when the database reached revision 3 if that was later.
+    sa.Column("kept_since", sa.Double, index=True),
+)
+
+# So that the counts of finished jobs never fall.
+expired_jobs = sa.Table(
+    "expired_jobs",
+    metadata,
+    sa.Column("status", sa.String(16), primary_key=True),
+    sa.Column("n_jobs", sa.BigInteger, nullable=False),
 )
 
 workers = sa.Table(
@@ -80,6 +96,7 @@ workers = sa.Table(
     sa.Column("id", sa.String(32), primary_key=True),
     sa.Column("beats", sa.BigInteger, nullable=False),
     sa.Column("beat_at", sa.Double, nullable=False),
+    sa.Column("is_spare", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 # A revoked key stays, so that revoking the last one does not open the server.
@@ -100,6 +117,7 @@ idempotency_keys = sa.Table(
     sa.Column("key", sa.String(255), primary_key=True),
     sa.Column("fingerprint", sa.String(64), nullable=False),
     sa.Column("made", sa.String(128), nullable=False),
+    sa.Column("created_at", sa.Double, index=True),
 )
 
 # Files that no row owns, yet or any longer, and when each may be deleted.

@@ -21,12 +21,16 @@ from service.jobs.upload import plan_upload
 from service.logs import request_id
 from service.settings import limits
 from service.storage.files import upload_path
-from service.training.plan import make_plan
+from service.training.memory import estimate_megabytes
+from service.training.plan import Plan, make_plan
 from service.training.spec import TrainingSpec
 
 # A file up to this size, decompressed, is read before the reply, so its faults are a 4xx.
 # A larger one is left to the worker, which would otherwise keep the API from predicting.
 _CHECKED_BYTES = 4 * 2**20
+# A job within both of these is small: a spare worker may run it beside a long one.
+_SMALL_ROWS = 20_000
+_SMALL_MEGABYTES = 256
 
 
 class JobQueue:
@@ -39,17 +43,22 @@ class JobQueue:
         if spec.task == "novelty" and y is not None:
             raise field_error("y", "it does not apply to novelty detection.")
         dataset = Dataset(to_matrix(X), y)
-        task = make_plan(spec, dataset).targets.task
-        return self._submit(spec, "arrays", lambda out: write_arrays(dataset, out), task, receipt)
+        plan = make_plan(spec, dataset)
+        return self._submit(spec, "arrays", lambda out: write_arrays(dataset, out), plan, receipt)
 
     def submit_records(self, spec: TrainingSpec, records: Any, receipt: Receipt) -> str:
-        return self.submit_file(spec, io.BytesIO(to_json(check_records(records))), receipt)
+        file = io.BytesIO(to_json(check_records(records)))
+        return self._submit_table(spec, "records", file, receipt)
 
     def submit_file(self, spec: TrainingSpec, file: IO[bytes], receipt: Receipt) -> str:
-        is_large = expands_beyond(file, _CHECKED_BYTES)
-        task = None if is_large else plan_upload(spec, file, "file").targets.task
+        return self._submit_table(spec, "file", file, receipt)
+
+    def _submit_table(
+        self, spec: TrainingSpec, kind: str, file: IO[bytes], receipt: Receipt
+    ) -> str:
+        plan = None if expands_beyond(file, _CHECKED_BYTES) else plan_upload(spec, file, kind)
         file.seek(0)
-        return self._submit(spec, "file", lambda out: shutil.copyfileobj(file, out), task, receipt)
+        return self._submit(spec, kind, lambda out: shutil.copyfileobj(file, out), plan, receipt)
 
     def check_room(self) -> None:
         with self.store.database.connect() as connection:
@@ -60,7 +69,7 @@ class JobQueue:
         spec: TrainingSpec,
         kind: str,
         write: Callable[[IO[bytes]], None],
-        task: str | None,
+        plan: Plan | None,
         receipt: Receipt,
     ) -> str:
         id = uuid.uuid4().hex
@@ -70,7 +79,8 @@ class JobQueue:
         with self._files.keeping(upload_path(id)) as connection:
             receipt(connection, id)
             _check_room(connection)
-            self.store.add(connection, id, request, {"task": task})
+            report = {"task": plan.targets.task if plan else None}
+            self.store.add(connection, id, request, report, _small_size(plan))
             self._delivery.enqueue(connection, TRAIN, id)
         return id
 
@@ -82,6 +92,13 @@ class JobQueue:
         if job.status != "cancelled":
             raise ConflictError(f"Job {id} has already {job.status}.", code="job_finished")
         return job
+
+
+def _small_size(plan: Plan | None) -> int | None:
+    if plan is None or plan.n_rows > _SMALL_ROWS:
+        return None
+    needed = estimate_megabytes(plan.n_rows, plan.n_cells, plan.targets)
+    return plan.n_cells if needed <= _SMALL_MEGABYTES else None
 
 
 def _check_room(connection: sa.Connection) -> None:

@@ -1,9 +1,14 @@
 """Running one delivery of a job, inside a worker."""
 
+import hashlib
+import io
 import logging
+import math
 import threading
+import time
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import IO, Any, TypeVar, cast
 
 import joblib
 import sqlalchemy as sa
@@ -18,15 +23,22 @@ from service.models.artifact import Artifact
 from service.models.registry import Registry
 from service.settings import Settings
 from service.storage.files import model_path, upload_path
+from service.storage.outage import StorageOutageError
 from service.training.resources import Resources
 from service.training.spec import TrainingSpec
 from service.training.train import train
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+# A job that takes a spare worker longer than this is no short one, and waits for its turn.
+_SECONDS_ON_A_SPARE = 60
+_SECONDS_TO_WAIT_FOR_STORAGE = 900
 
 
 class Runner:
-    def __init__(self, settings: Settings, store: JobStore, worker: str) -> None:
+    def __init__(self, settings: Settings, store: JobStore, worker: str, is_spare: bool) -> None:
+        self._turn = _SECONDS_ON_A_SPARE if is_spare else math.inf
         self._settings, self._store, self._worker = settings, store, worker
         self._registry, self.sharing = Registry(store.files), Sharing(store, worker)
         self._threads = max(1, joblib.cpu_count() // max(1, settings.workers))
@@ -48,7 +60,7 @@ class Runner:
                 store.patiently(partial(store.fail, claim, _explain(error, job)))
         # A stopping worker waits here, since returning would tell DBOS that the job is over.
         with self._open_for_work:
-            status = store.patiently(lambda: store.get(job)).status
+            status = store.patiently(lambda: store.summary(job)).status
         log.info("Job %s is %s", job, status, extra={"job": job, "status": status})
         store.files.sweep()
 
@@ -64,9 +76,11 @@ class Runner:
     def _train(self, claim: Claim) -> tuple[Artifact, dict[str, Any]]:
         spec = TrainingSpec.model_validate(claim.request["spec"])
         time_limit = spec.time_limit or self._settings.time_limit
-        watch = Watch(self._store, claim, time_limit)
+        watch = Watch(self._store, claim, time_limit, self._turn)
         with watch.watching():
-            with self._store.files.open(upload_path(claim.job)) as file:
+            open_upload = partial(self._store.files.open, upload_path(claim.job))
+            with self._despite_outages(claim, open_upload) as file:
+                sha256 = _digest(file) if claim.request["kind"] == "file" else None
                 plan = plan_upload(spec, file, claim.request["kind"])
             resources = Resources(
                 threads=self._threads,
@@ -76,11 +90,11 @@ class Runner:
                 on_event=watch.on_event,
                 spread=partial(self.sharing.spread, claim, time_limit),
             )
-            return train(plan, resources)
+            return train(plan, resources, sha256)
 
     def _publish(self, claim: Claim, artifact: Artifact, report: dict[str, Any]) -> None:
         store, name = self._store, claim.request["spec"]["name"]
-        draft = store.patiently(lambda: self._registry.store(artifact))
+        draft = self._despite_outages(claim, lambda: self._registry.store(artifact))
 
         def publish(connection: sa.Connection) -> dict[str, Any]:
             return report | {"model": self._registry.publish(connection, name, claim.job, draft)}
@@ -91,6 +105,25 @@ class Runner:
                     raise StoppedError
 
         store.patiently(commit)
+
+    def _despite_outages(self, claim: Claim, use_files: Callable[[], T]) -> T:
+        store, deadline = self._store, time.monotonic() + _SECONDS_TO_WAIT_FOR_STORAGE
+        while True:
+            try:
+                return store.patiently(use_files)
+            except StorageOutageError as error:
+                if time.monotonic() > deadline:
+                    raise
+                log.warning("Waiting for the storage: %s", error.strerror)
+            time.sleep(1)
+            if not store.patiently(lambda: store.holds(claim)):
+                raise StoppedError
+
+
+def _digest(file: IO[bytes]) -> str:
+    digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+    file.seek(0)
+    return digest
 
 
 def _explain(error: Exception, job: str) -> ServiceError:

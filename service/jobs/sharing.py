@@ -66,7 +66,9 @@ class Sharing:
         score_here(data, batches, done, report)
 
     def _has_colleagues(self) -> bool:
-        return bool(self._run(workers.select().where(workers.c.id != self._worker).limit(1)))
+        return bool(
+            self._run(workers.select().where(workers.c.id != self._worker, ~workers.c.is_spare))
+        )
 
     def _offer(
         self,
@@ -104,9 +106,9 @@ class Sharing:
             done |= {part.number: list(map(tuple, part.scores)) for part in self._run(scored)}
 
     def help(self, invitation: str, resources: Resources) -> None:
-        """Score one free part of the search, unless a job waits for a worker."""
+        """Score one free part of the search."""
         search = invitation.partition("/")[0]
-        if self._store.counts()["queued"] or not (part := self._take(search)):
+        if not (part := self._take(search)):
             return
 
         def check() -> None:

@@ -8,74 +8,49 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
 from service.database.connection import OUTAGES, outage_cause
 from service.database.queries import has_id, read_page
-from service.database.tables import jobs
+from service.database.tables import expired_jobs, jobs, workers
 from service.errors import NotFoundError, ServiceError, shown
 from service.jobs import events
+from service.jobs.records import UNFINISHED, Job, JobSummary, Status, report_columns, summarise
 from service.storage.files import Files, upload_path
+
+__all__ = ["UNFINISHED", "Job", "Status"]
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-UNFINISHED = ("queued", "running")
 MOST_CRASHES = 3
-
-
-class Job(BaseModel):
-    id: str
-    name: str
-    status: Status
-    progress: float = Field(description="An estimate that rises from 0 to 1.")
-    model: str | None = Field(None, examples=["xor@1"])
-    task: str | None = None
-    n_rows: int | None = None
-    n_rows_dropped: int | None = Field(None, description="Rows without a target.")
-    left_out: dict[str, str] = Field({}, description="Columns that were not used, and why.")
-    n_support: int | None = None
-    kkt_gap: float | None = None
-    objective: list[float] | None = None
-    metrics: dict[str, Any] | None = None
-    tuning: dict[str, Any] | None = None
-    importance: dict[str, float] | None = Field(None, description="Each column's share, of 1.")
-    positive: Any = None
-    threshold: float | None = None
-    warnings: list[str] = []
-    error: str | None = None
-    error_code: str | None = None
-    error_details: list[dict[str, Any]] = []
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One worker's right to run a job, which lasts until another claims it."""
+    """One worker's right to run a job, which lasts until the job is put back or ends."""
 
     job: str
     attempt: int
     request: dict[str, Any]
 
 
-_COLUMNS = [jobs.c.report, *(column for column in jobs.c if column.name in Job.model_fields)]
+_COLUMNS = [column for column in jobs.c if column.name in Job.model_fields]
+_SUMMARIES = sa.select(sa.func.coalesce(jobs.c.summary, jobs.c.report).label("report"), *_COLUMNS)
+_IS_ORPHAN = (jobs.c.status == "running") & jobs.c.worker.not_in(sa.select(workers.c.id))
+_PUT_BACK = {"status": "queued", "progress": 0}
 
 
-def _to_job(row: Any) -> Job:
+def _to_summary(row: Any) -> Job:
     fields = row._asdict()
-    return Job(**fields.pop("report"), **fields)
+    return Job(**summarise(fields.pop("report")), **fields)
 
 
 def _failure(error: ServiceError) -> dict[str, Any]:
     report = {"error": error.message, "error_code": error.code, "error_details": error.details}
-    return {"status": "failed", "report": report}
+    return {"status": "failed", **report_columns(report)}
 
 
 class JobStore:
@@ -93,30 +68,53 @@ class JobStore:
                 time.sleep(1)
 
     def add(
-        self, connection: sa.Connection, id: str, request: dict[str, Any], report: dict[str, Any]
+        self,
+        connection: sa.Connection,
+        id: str,
+        request: dict[str, Any],
+        report: dict[str, Any],
+        small_size: int | None = None,
     ) -> None:
         row = {"id": id, "name": request["spec"]["name"], "request": request, "report": report}
-        start = {"status": "queued", "progress": 0, "attempt": 0, "crashes": 0}
-        connection.execute(jobs.insert().values(**row, **start, created_at=time.time()))
+        start = {"attempt": 0, "crashes": 0, "small_size": small_size, "created_at": time.time()}
+        connection.execute(jobs.insert().values(**row, **start, **_PUT_BACK))
 
     def get(self, id: str) -> Job:
+        fields = self._find(id, sa.select(jobs.c.report, *_COLUMNS))._asdict()
+        return Job(**fields.pop("report"), **fields)
+
+    def summary(self, id: str) -> JobSummary:
+        return _to_summary(self._find(id, _SUMMARIES))
+
+    def _find(self, id: str, query: sa.Select[Any]) -> Any:
         with self.database.connect() as connection:
-            row = connection.execute(sa.select(*_COLUMNS).where(has_id(jobs, id))).first()
+            row = connection.execute(query.where(has_id(jobs, id))).first()
         if row is None:
             raise NotFoundError(f"There is no job {shown(id)}.", code="job_not_found")
-        return _to_job(row)
+        return row
 
     def page(self, status: Status | None, offset: int, limit: int) -> tuple[int, list[Job]]:
-        query = sa.select(*_COLUMNS).order_by(jobs.c.created_at.desc())
+        query = _SUMMARIES.order_by(jobs.c.created_at.desc())
         with self.database.connect() as connection:
             chosen = query.where(jobs.c.status == status) if status else query
             total, rows = read_page(connection, chosen, offset, limit)
-        return total, [_to_job(row) for row in rows]
+        return total, [_to_summary(row) for row in rows]
 
     def counts(self) -> dict[str, int]:
-        query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+        """By status, with the jobs that have expired."""
+        kept = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
+        counts = dict.fromkeys(get_args(Status), 0)
         with self.database.connect() as connection:
-            return dict.fromkeys(get_args(Status), 0) | dict(connection.execute(query).all())
+            for status, count in connection.execute(kept.union_all(expired_jobs.select())):
+                counts[status] += count
+        return counts
+
+    def unfinished(self) -> Sequence[Any]:
+        """Oldest first, with what a supervisor needs to know of each."""
+        wanted = jobs.c["id", "status", "worker", "attempt", "small_size"]
+        query = sa.select(*wanted, _IS_ORPHAN.label("is_orphan")).order_by(jobs.c.created_at)
+        with self.database.connect() as connection:
+            return connection.execute(query.where(jobs.c.status.in_(UNFINISHED))).all()
 
     def oldest_queued(self) -> float | None:
         query = sa.select(sa.func.min(jobs.c.created_at)).where(jobs.c.status == "queued")
@@ -130,14 +128,14 @@ class JobStore:
             return self._end(connection, id, unfinished.values(status="cancelled"))
 
     def claim(self, id: str, worker: str) -> Claim | None:
-        """Start the job, unless it is finished or has now killed too many workers."""
-        has_lost_its_worker = (jobs.c.status == "running") & (jobs.c.worker != worker)
+        """Start the job, unless it is finished, is another's, or has killed too many workers."""
+        # It is already this worker's if the reply to an earlier claim was lost.
+        is_own = (jobs.c.status == "running") & (jobs.c.worker == worker)
         start = (
             jobs.update()
-            .where(jobs.c.id == id, jobs.c.status.in_(UNFINISHED))
+            .where(jobs.c.id == id, (jobs.c.status == "queued") | is_own)
             .values(status="running", worker=worker, progress=0, started_at=time.time())
             .values(attempt=jobs.c.attempt + 1)
-            .values(crashes=jobs.c.crashes + sa.case((has_lost_its_worker, 1), else_=0))
             .returning(jobs.c.attempt, jobs.c.request, jobs.c.crashes, jobs.c.last_exit)
         )
         with self.database.begin() as connection:
@@ -152,6 +150,10 @@ class JobStore:
             error = ServiceError(message, code="worker_died")
             self._end(connection, id, _while_held(claim).values(_failure(error)))
         return None
+
+    def holds(self, claim: Claim) -> bool:
+        with self.database.connect() as connection:
+            return bool(connection.execute(sa.select(sa.exists().where(_is_held(claim)))).scalar())
 
     def report_progress(self, claim: Claim, progress: float, new: Sequence[events.Event]) -> bool:
         """Whether the claim still holds."""
@@ -170,8 +172,8 @@ class JobStore:
         """If the claim still holds, publish and record the report."""
         done = _while_held(claim).values(status="succeeded", progress=1)
         if holds := self._end(connection, claim.job, done):
-            report = publish(connection)
-            connection.execute(jobs.update().where(jobs.c.id == claim.job).values(report=report))
+            report = report_columns(publish(connection))
+            connection.execute(jobs.update().where(jobs.c.id == claim.job).values(report))
         return holds
 
     def fail(self, claim: Claim, error: ServiceError) -> None:
@@ -181,10 +183,22 @@ class JobStore:
     def release(self, worker: str) -> None:
         """Put a stopping worker's job back, without counting a crash."""
         with self.database.begin() as connection:
-            connection.execute(_running_on(worker).values(status="queued", progress=0))
+            connection.execute(_running_on(worker).values(_PUT_BACK))
+
+    def release_as_long(self, claim: Claim) -> None:
+        """Put a small job back, for a worker that is not a spare."""
+        with self.database.begin() as connection:
+            connection.execute(_while_held(claim).values(**_PUT_BACK, small_size=None))
+
+    def release_after_crash(self, id: str, attempt: int) -> None:
+        held = _while_held(Claim(id, attempt, {}))
+        with self.database.begin() as connection:
+            connection.execute(held.values(**_PUT_BACK, crashes=jobs.c.crashes + 1))
 
     def _end(self, connection: sa.Connection, id: str, change: sa.Update) -> bool:
-        if has_ended := connection.execute(change.values(finished_at=time.time())).rowcount > 0:
+        now = time.time()
+        change = change.values(finished_at=now, kept_since=now, request={})
+        if has_ended := connection.execute(change).rowcount > 0:
             self.files.discard(connection, upload_path(id))
         return has_ended
 
@@ -194,9 +208,13 @@ def count_queued(connection: sa.Connection) -> int:
     return connection.execute(query).scalar_one()
 
 
+def _is_held(claim: Claim) -> sa.ColumnElement[bool]:
+    is_this_attempt = (jobs.c.id == claim.job) & (jobs.c.attempt == claim.attempt)
+    return is_this_attempt & (jobs.c.status == "running")
+
+
 def _while_held(claim: Claim) -> sa.Update:
-    is_held = jobs.c.attempt == claim.attempt, jobs.c.status == "running"
-    return jobs.update().where(jobs.c.id == claim.job, *is_held)
+    return jobs.update().where(_is_held(claim))
 
 
 def _running_on(worker: str) -> sa.Update:

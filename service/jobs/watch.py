@@ -1,5 +1,6 @@
 """Publishing a running job's progress from a thread, and stopping a job that should not go on."""
 
+import math
 import os
 import threading
 import time
@@ -26,9 +27,13 @@ class StoppedError(Exception):
 
 
 class Watch:
-    def __init__(self, store: JobStore, claim: Claim, time_limit: float) -> None:
+    def __init__(
+        self, store: JobStore, claim: Claim, time_limit: float, turn: float = math.inf
+    ) -> None:
+        """A job that outlasts `turn` seconds is put back, and one past `time_limit` fails."""
         self._store, self._claim, self._time_limit = store, claim, time_limit
         self._deadline = time.monotonic() + time_limit
+        self._end_of_turn = time.monotonic() + turn
         self._progress, self._must_stop, self._has_ended = 0.0, False, threading.Event()
         self._events: list[Event] = []
         self._publishing = threading.Lock()
@@ -61,6 +66,10 @@ class Watch:
             message = f"The job passed its time_limit of {self._time_limit:g} seconds."
             with suppress(*OUTAGES):
                 self._store.fail(self._claim, ServiceError(message, code="time_limit"))
+                self._must_stop = True
+        elif time.monotonic() > self._end_of_turn:
+            with suppress(*OUTAGES):
+                self._store.release_as_long(self._claim)
                 self._must_stop = True
 
     def _publish(self) -> None:

@@ -15,12 +15,14 @@ from urllib.parse import unquote
 
 import sqlalchemy as sa
 
+from service.database import reserve
 from service.database.connection import OUTAGES, outage_cause
 from service.database.queries import upsert
 from service.database.tables import loose_files
 from service.errors import UnavailableError
 from service.settings import Settings
 from service.storage.folder import Folder
+from service.storage.outage import StorageOutageError
 
 if TYPE_CHECKING:
     from service.storage.bucket import Bucket
@@ -98,6 +100,7 @@ class Files:
 
     def discard(self, connection: sa.Connection, path: str) -> None:
         """Call in the transaction that takes a file's row away, and `sweep` after it."""
+        reserve.draw_if_full(self.database)
         upsert(connection, loose_files, {"path": path, "due_at": _DOOMED}, due_at=_DOOMED)
 
     def abandon(self, path: str) -> None:
@@ -106,6 +109,7 @@ class Files:
 
     def sweep(self) -> None:
         self._sweep(loose_files.c.due_at < time.time())
+        reserve.refill(self.database)
 
     def _sweep(self, which: sa.ColumnElement[bool]) -> None:
         doom = loose_files.update().where(which).values(due_at=_DOOMED)
@@ -113,8 +117,17 @@ class Files:
             with self.database.begin() as connection:
                 paths = connection.execute(doom.returning(loose_files.c.path)).scalars().all()
             for path in paths:
-                self._place.delete(path)
-                with self.database.begin() as connection:
-                    connection.execute(loose_files.delete().where(loose_files.c.path == path))
-        except (OSError, *OUTAGES) as error:
+                self._delete(path)
+        except (StorageOutageError, *OUTAGES) as error:
             log.warning("Unused files stay until the next sweep: %s", outage_cause(error))
+
+    def _delete(self, path: str) -> None:
+        try:
+            self._place.delete(path)
+        except StorageOutageError:
+            raise
+        except OSError as error:  # which need not hold up the other files
+            log.warning("The unused file %s stays until the next sweep: %s", path, error)
+        else:
+            with self.database.begin() as connection:
+                connection.execute(loose_files.delete().where(loose_files.c.path == path))

@@ -30,11 +30,15 @@ def count_cells(spec: TrainingSpec, data: Dataset | LabelledTable) -> int:
     return math.prod(data.X.shape) if is_filled else len(stored_values(data.X))
 
 
-def check_memory(n_rows: int, cells: int, targets: Targets) -> None:
-    """The estimate leaves out the kernel cache, which has its own setting."""
+def estimate_megabytes(n_rows: int, cells: int, targets: Targets) -> float:
+    """Without the kernel cache, which has its own setting."""
     n_classes = len(targets.classes or ())
     per_row = _BYTES_PER_ROW + _BYTES_PER_ROW_AND_PROBLEM * n_classes
-    needed = (_BYTES_PER_CELL * cells + per_row * n_rows) / MEGABYTE
+    return (_BYTES_PER_CELL * cells + per_row * n_rows) / MEGABYTE
+
+
+def check_memory(n_rows: int, cells: int, targets: Targets) -> None:
+    needed = estimate_megabytes(n_rows, cells, targets)
     if needed > (most := limits().max_job_memory_mb):
         raise TooLargeError(
             f"The job would need about {needed:,.0f} MB of memory, and the limit is {most:,.0f}. "

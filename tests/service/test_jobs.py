@@ -52,7 +52,7 @@ def read_events(server, job, **headers):
 def test_a_running_job_shows_progress_lets_predictions_through_and_can_be_cancelled(server):
     running, queued = (
         server.submit(**noise("long", 150_000)),
-        server.submit(**XOR | {"name": "queued"}),
+        server.submit(**noise("queued", 25_000)),
     )
     worker = server.workers()[0]
     wait_for_progress(server, running)

@@ -1,0 +1,5 @@
+"""The error of a store that may be back soon."""
+
+
+class StorageOutageError(OSError):
+    pass
