@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # uv installs the development tools in a sixth of pip's time. INSTALLER=pip uses pip's settings.
 INSTALLER ?= uv
+# It checks the page's scripts and styles. Only `make lint` needs it, and with it Node.js.
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 .PHONY: run test compiled lint check benchmark containers
 
@@ -24,6 +26,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIOME) ci --error-on-warnings
 
 check: lint test
 

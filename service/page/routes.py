@@ -1,15 +1,17 @@
-"""Serving the page's files, and its sample data. They need no key."""
+"""Serving the page's files and its sample data, which need no key, and telling it a key's scope."""
 
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
+from service.access.guard import grant_of
 from service.errors import NotFoundError, shown
 from service.page.samples import SAMPLES
 
 router = APIRouter(include_in_schema=False)
 
-_FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
+_FOLDER = Path(__file__).with_name("static")
+_FILES = {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*.*")}
 _MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -30,7 +32,13 @@ def read_page() -> Response:
     return read_file("index.html")
 
 
-@router.get("/static/{name}")
+@router.get("/scope")
+async def read_scope(request: Request) -> dict[str, str]:
+    """So that the page offers only what the key may do."""
+    return {"scope": grant_of(request).scope}
+
+
+@router.get("/static/{name:path}")
 def read_file(name: str) -> Response:
     if name in SAMPLES:
         return Response(SAMPLES[name](), headers=_HEADERS, media_type="text/csv")

@@ -98,11 +98,3 @@ def legend(axes: Axes, entries: Entries) -> None:
 def _figure_of(axes: Axes) -> Figure:
     assert isinstance(axes.figure, Figure)
     return axes.figure
-
-
-def render(painter: Any, artifact: Any, format: str) -> bytes:
-    """For routes.py, until it calls `drawing.draw`."""
-    from service.plots.drawing import draw
-
-    kind = painter.__name__.removeprefix("draw_")
-    return draw(artifact, "decision" if kind in ("fit", "regions") else kind, format)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from service.models.artifact import Artifact
-from service.models.metadata import decision_functions
+from service.models.functions import decision_functions
 from service.plots.canvas import MUTED, Entries, caption, colour, legend, letters_across
 from service.plots.labels import distinct_labels, label
 from service.plots.scales import Scale, set_scales, target_name
