@@ -1,5 +1,6 @@
 """The client's calls. Replies are the API's JSON, as dicts and lists."""
 
+import io
 import json
 import time
 import warnings
@@ -10,16 +11,14 @@ from typing import Any
 from service.client import bodies
 from service.client.connection import Json, route
 from service.client.predicting import Predicting
-from service.errors import (
-    JobError,
-    UnavailableError,
-)
+from service.client.releasing import Releasing
+from service.errors import JobError, UnavailableError
 
 # How long a wait outlasts a server that is away, as it is during a restart.
 _SECONDS_OF_PATIENCE = 60
 
 
-class Client(Predicting):
+class Client(Predicting, Releasing):
     """`url` and `key` default to SVM_URL and SVM_API_KEY. Refusals raise `ServiceError`.
 
     `data` is a path, a binary file, a DataFrame, a list of dicts, or an array or list of rows.
@@ -67,18 +66,16 @@ class Client(Predicting):
     def cancel(self, id: str) -> Json:
         return self._json("POST", route("jobs", id, "cancel"))
 
-    def models(self) -> list[Json]:
-        """Each model's newest version."""
+    def models(self, search: str = "", sort: str = "name") -> list[Json]:
+        """The newest version of each model whose name holds `search`. `sort` may be "newest"."""
         return list(self._every("/models", "models"))
 
     def versions(self, name: str) -> list[Json]:
         return list(self._every(route("models", name, "versions"), "versions"))
 
-    def model(self, model: str) -> Json:
-        return self._json("GET", route("models", model))
-
-    def promote(self, name: str, version: int, alias: str = "production") -> Json:
-        return self._json("PUT", route("models", name, "aliases", alias), json={"version": version})
+    def model(self, model: str, functions: bool = False) -> Json:
+        """`functions` lists b, w and the margins however many classes there are."""
+        return self._json("GET", route("models", model), params={"functions": functions})
 
     def delete(self, model: str, *, all_versions: bool = False) -> None:
         self._send("DELETE", route("models", model), params={"all": all_versions})
@@ -95,11 +92,28 @@ class Client(Predicting):
         return reply.headers["Content-Disposition"].split('"')[1], reply.content
 
     def import_model(
-        self, name: str, file: Any, range: Any = None, n_features: int | None = None
+        self,
+        name: str,
+        file: Any,
+        range: Any = None,
+        n_features: int | None = None,
+        tags: dict[str, str] | None = None,
     ) -> str:
         """Takes paths or binary files, and returns such as "name@1"."""
         given = {"file": file} | ({"range": range} if range else {})
-        fields = {"name": name} | ({} if n_features is None else {"n_features": str(n_features)})
+        named = {"name": name, "n_features": n_features, "tags": tags}
+        fields = {field: value for field, value in named.items() if value is not None}
         with ExitStack() as stack:
             files = {key: stack.enter_context(bodies.open_file(at)) for key, at in given.items()}
             return str(self._post_once("/models/import", bodies.form(fields, **files))["model"])
+
+    def publish(
+        self, name: str, fitted: Any, sample: Any, tags: dict[str, str] | None = None
+    ) -> str:
+        """Make a version from a fitted SVM or Pipeline, and return such as "name@1".
+
+        `sample` is some input rows, on which both must agree. The model keeps up to 2,000 of them.
+        """
+        from service.conversion import to_bundle  # which loads the engine
+
+        return self.import_model(name, io.BytesIO(to_bundle(fitted, sample)), tags=tags)

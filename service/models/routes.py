@@ -6,17 +6,19 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from service.access.guard import grant_of, needs
+from service.access.guard import allows, grant_of, needs
 from service.errors import field_error
+from service.heavy.process import Context
+from service.heavy.requests import offload
 from service.models import metadata
 from service.models.aliases import Aliases, Move, Moved
-from service.models.cache import ModelCache
+from service.models.cache import ModelCache, load_in_pool
 from service.models.metadata import Metadata, SupportVectors
 from service.models.names import Name, Reference
 from service.models.registry import Order, Registry, Version
 from service.models.summary import VersionSummary, summarise
 from service.web.dependencies import Limit, Offset, Page, provided
-from service.web.responses import model_response
+from service.web.responses import Reply
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -82,24 +84,44 @@ def list_versions(
 
 
 @router.get("/{ref}", response_model=Metadata)
-async def describe_model(ref: ReferenceText, registry: RegistryDep, models: ModelsDep) -> Response:
-    """The kernel, b, w, scaling and metrics."""
-    loaded = await models.get(ref)
-    return await model_response(
-        lambda: metadata.describe(_summaries(registry, [loaded.version])[0], loaded.artifact)
+async def describe_model(
+    request: Request,
+    ref: ReferenceText,
+    functions: Annotated[
+        bool, Query(description="List b, w and margin even for over 5,000 decision functions.")
+    ] = False,
+) -> Response:
+    """The verdict, metrics, kernel, b, w and scaling. Levels and words need the scope `train`."""
+    may_see = allows(grant_of(request).scope, "train")
+    return (await offload(request, "report", _describe, ref, may_see, functions)).to_response()
+
+
+def _describe(context: Context, ref: str, shows_values: bool, lists_functions: bool) -> Reply:
+    loaded = load_in_pool(context, ref)
+    (summary,) = _summaries(Registry(context.files), [loaded.version])
+    described = metadata.describe(
+        summary,
+        loaded.artifact,
+        shows_training_values=shows_values,
+        lists_functions=lists_functions,
     )
+    return Reply.of(described.model_dump_json().encode())
 
 
 @router.get("/{ref}/support-vectors", response_model=SupportVectors, dependencies=needs("train"))
 async def list_support_vectors(
+    request: Request,
     ref: ReferenceText,
-    models: ModelsDep,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=10**9)] = 100,
 ) -> Response:
     """With the metadata, these reproduce every score."""
-    loaded = await models.get(ref)
-    return await model_response(lambda: metadata.support_vectors(loaded.artifact, offset, limit))
+    return (await offload(request, "report", _support_vectors, ref, offset, limit)).to_response()
+
+
+def _support_vectors(context: Context, ref: str, offset: int, limit: int) -> Reply:
+    page = metadata.support_vectors(load_in_pool(context, ref).artifact, offset, limit)
+    return Reply.of(page.model_dump_json().encode())
 
 
 @router.put("/{name}/aliases/{alias}", dependencies=needs("admin"))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from service.errors import TooLargeError
 from service.models.artifact import Artifact
-from service.models.metadata import DecisionFunction, decision_functions
+from service.models.functions import DecisionFunction, decision_functions
 from service.models.sample import stored_entries
 from svm_engine.arrays import FloatArray, IndexArray, Matrix
 

@@ -18,8 +18,6 @@ Output = Literal[
     "scores", "probabilities", "distances", "intervals", "reasons", "similar", "explanations"
 ]
 
-_QUICK_NANOSECONDS = 1_000_000
-_NANOSECONDS_PER_NUMBER = 30
 _SHOW_TRAINING_ROWS = frozenset({"similar", "explanations"})
 _NEED_SCORES = frozenset({"scores", "distances", "explanations"})
 _RANKED = _SHOW_TRAINING_ROWS | {"reasons"}
@@ -83,13 +81,6 @@ class Wanted(BaseModel):
 ONLY_PREDICTIONS = Wanted()
 # The entries of a result that are the same for any rows.
 PER_MODEL = ("classes", "reasons_unit")
-
-
-def is_quick(artifact: Artifact, n_rows: int) -> bool:
-    """Whether to predict on the event loop, since handing over to a thread would cost more."""
-    model = artifact.model
-    row_cost = model.nanoseconds_per_row + _NANOSECONDS_PER_NUMBER * model.n_features
-    return n_rows * row_cost < _QUICK_NANOSECONDS
 
 
 def predict(

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from service.features.scaling import Scaling
 from service.models.artifact import Artifact
 from svm_engine.arrays import Matrix
 
@@ -18,23 +19,21 @@ def importance(artifact: Artifact, X: Matrix, seed: int) -> dict[str, float] | N
     X has training rows, not yet scaled.
     """
     model, encoder, names = artifact.model, artifact.encoder, artifact.column_names
-    row_cost = model.nanoseconds_per_row + (model.n_features if isinstance(X, np.ndarray) else 0)
-    is_dear = len(names) * (_FEWEST_ROWS * row_cost + _NANOSECONDS_PER_CALL)
-    if is_dear > (_MOST_NANOSECONDS if encoder else _USUAL_NANOSECONDS):
+    row_cost = model.nanoseconds_per_row + (artifact.widest if isinstance(X, np.ndarray) else 0)
+    least_cost = len(names) * (_FEWEST_ROWS * row_cost + _NANOSECONDS_PER_CALL)
+    if least_cost > (_MOST_NANOSECONDS if encoder else _USUAL_NANOSECONDS):
         return None
     n_rows = int(np.clip(_USUAL_NANOSECONDS / (len(names) * row_cost), _FEWEST_ROWS, _MOST_ROWS))
     random = np.random.default_rng(seed)
-    own, others = (
-        artifact.scaling.apply(X[random.integers(X.shape[0], size=n_rows)]) for _ in range(2)
-    )
-    scores = model.scores(own)
+    own, others = (X[random.integers(X.shape[0], size=n_rows)] for _ in range(2))
+    scaling = artifact.scaling
+    if not scaling.steps:  # each column is scaled by itself, so once will do
+        own, others = scaling.apply(own), scaling.apply(others)
+        scaling = Scaling.identity(X.shape[1])
+    scores = model.scores(scaling.apply(own))
     column_of = encoder.column_of_each_feature() if encoder else np.arange(len(names))
-    changes = np.array(
-        [
-            np.square(model.scores(_mixed(own, others, column_of == column)) - scores).mean()
-            for column in range(len(names))
-        ]
-    )
+    swapped = (scaling.apply(_mixed(own, others, column_of == at)) for at in range(len(names)))
+    changes = np.array([np.square(model.scores(rows) - scores).mean() for rows in swapped])
     if not np.isfinite(changes.sum()):
         return None
     shares = changes / (changes.sum() or 1)
