@@ -71,7 +71,7 @@ def test_a_text_file_is_read_as_pandas_reads_it():
         return rows.assign(note=rows.note + " end").to_csv(index=False).encode()
 
     def read(content):
-        return pd.read_csv(io.BytesIO(content), float_precision="round_trip")
+        return pd.read_csv(io.BytesIO(content))
 
     pipeline = mixed(svm.SVR()).fit(training := read(saved(TRAINING)), TARGETS["quantity"])
     content = saved(NEW)
