@@ -9,16 +9,18 @@ import numpy as np
 from scipy import sparse
 
 from service.features.labels import OneHot, Words
-from service.features.quantities import Quantity, Vector
+from service.features.quantities import Entries, Quantity, Vector
 from service.features.terms import Terms
 from service.formats.dataset import WIDE_COLUMNS, stored_by_values
 from service.schema.exact import ExactSchema
 from service.schema.parsing import Values
 from service.schema.schema import Schema
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
+from svm_engine.arrays import IndexArray, Matrix, RealArray, to_dense
 
 Feature = Quantity | Vector | OneHot | Words | Terms
 _CLASSES: dict[str, type[Feature]] = {"category": OneHot, "text": Words, "vector": Vector}
+# Up to this many cells, writing out the zeros is quicker than making a sparse matrix.
+_MOST_DENSE_CELLS = 2**19
 
 
 def feature_class(kind: str) -> type[Feature]:
@@ -81,6 +83,17 @@ class Encoder:
     def width(self) -> int:
         return self.starts[-1] + len(self.gaps)
 
+    @cached_property
+    def n_labels(self) -> int:
+        """How many of the features are levels and words."""
+        return sum(f.width for f in self.features if isinstance(f, OneHot | Words))
+
+    @cached_property
+    def nanoseconds_per_character(self) -> float:
+        """Roughly what the text of a published model costs, which its n-grams multiply."""
+        texts = (feature for feature in self.features if isinstance(feature, Terms))
+        return max((feature.nanoseconds_per_character for feature in texts), default=0.0)
+
     def feature_names(self) -> list[str]:
         columns = self.schema.names
         pairs = zip(self.features, columns, strict=True)
@@ -106,8 +119,10 @@ class Encoder:
             return stored_by_values(np.hstack([to_dense(block) for block in blocks]))
         return stored_by_values(sparse.hstack([sparse.csr_array(block) for block in blocks], "csr"))
 
-    def encode_rows(self, rows: Sequence[Sequence[Any]]) -> FloatArray:
+    def encode_rows(self, rows: Sequence[Sequence[Any]]) -> Matrix:
         """As `encode`, for a few rows."""
+        if len(rows) * self.width > _MOST_DENSE_CELLS and 4 * self.n_labels > 3 * self.width:
+            return self._sparse_rows(rows)
         X = np.zeros((len(rows), self.width))
         for row, values in enumerate(rows):
             out = X[row].data
@@ -117,6 +132,20 @@ class Encoder:
             for position, at in enumerate(self.gaps, self.starts[-1]):
                 out[position] = float(self.features[at].is_gap(values[at]))
         return X
+
+    def _sparse_rows(self, rows: Sequence[Sequence[Any]]) -> Matrix:
+        entries: Entries = []
+        ends = [0]
+        for values in rows:
+            for feature, start, value in zip(self.features, self.starts, values, strict=False):
+                entries += [(start + at, number) for at, number in feature.entries(value) if number]
+            marks = enumerate(self.gaps, self.starts[-1])
+            entries += [(place, 1.0) for place, at in marks if self.features[at].is_gap(values[at])]
+            ends.append(len(entries))
+        positions, numbers = np.reshape(entries, (-1, 2)).T.copy()
+        return sparse.csr_array(
+            (numbers, positions.astype(np.int64), ends), (len(rows), self.width)
+        )
 
     @cached_property
     def ranges(self) -> list[tuple[int, float, float]]:

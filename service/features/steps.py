@@ -24,9 +24,15 @@ LEAST_NORM = 10 * float(np.finfo(np.float64).eps)
 _FEW_WEIGHTS = 2**14
 
 
+def n_filled(offset: FloatArray) -> int:
+    """How many columns of a sparse row `standardised` fills in. If that is many, it fills all."""
+    count = int(np.count_nonzero(offset))
+    return count if 4 * count < len(offset) else len(offset)
+
+
 def standardised(X: Matrix, offset: FloatArray, scale: FloatArray) -> Matrix:
     """(X - offset) / scale. Sparse rows stay sparse if few columns have an offset."""
-    if not isinstance(X, np.ndarray) and 4 * np.count_nonzero(offset) < len(offset):
+    if not isinstance(X, np.ndarray) and n_filled(offset) < len(offset):
         shifted = shift_sparse(X, offset)
         shifted.data /= scale[shifted.indices]
         shifted.sort_indices()
@@ -69,6 +75,12 @@ class Step:
     @property
     def width(self) -> int:
         return len(self.offset)
+
+    @property
+    def n_filled(self) -> int:
+        """How many of its features it stores even for a sparse row that has few values."""
+        is_dense = isinstance(self.weights, np.ndarray) or self.operation == "is_zero"
+        return self.width if is_dense else n_filled(self.offset)
 
     def apply(self, X: Matrix) -> Matrix:
         new = standardised(self._product(take_columns(X, self.inputs)), self.offset, self.scale)

@@ -4,10 +4,10 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import Any, Literal
 
 from service.features.labels import Words
@@ -17,6 +17,7 @@ from service.features.token_patterns import compile_token_pattern
 LONGEST_NGRAM = 20
 # Each one reads the whole text again.
 MOST_VECTORIZERS = 16
+_NANOSECONDS_PER_TERM = 300
 _SPACES = re.compile(r"\s\s+")
 
 
@@ -49,6 +50,11 @@ class Vectorizer:
             return self._char_ngrams(_SPACES.sub(" ", text))
         return self._ngrams_within_words(text)
 
+    @property
+    def nanoseconds_per_character(self) -> float:
+        """Roughly. A word has about six characters."""
+        return len(self._lengths) * _NANOSECONDS_PER_TERM / (6 if self.analyzer == "word" else 1)
+
     def _cleaned(self, text: str) -> str:
         text = text.lower() if self.lowercase else text
         if self.strip_accents is None or text.isascii():
@@ -71,10 +77,10 @@ class Vectorizer:
         return frozenset(self.stop_words)
 
     def _word_ngrams(self, text: str) -> Iterator[str]:
-        stop_words = self._stop_words
-        words = [word for word in self._tokens.findall(text) if word not in stop_words]
-        for n in self._lengths:
-            yield from map(" ".join, zip(*(words[at:] for at in range(n)), strict=False))
+        words = self._tokens.findall(text)
+        if stop_words := self._stop_words:
+            words = [word for word in words if word not in stop_words]
+        return chain.from_iterable([_runs(words, n) for n in self._lengths])
 
     def _char_ngrams(self, text: str) -> Iterator[str]:
         return (text[at : at + n] for n in self._lengths for at in range(len(text) - n + 1))
@@ -88,14 +94,22 @@ class Vectorizer:
 
     def weighted(self, counts: Counter[int], rarities: list[float]) -> Entries:
         positions = sorted(counts)
-        frequencies: list[float] = [1 if self.binary else counts[at] for at in positions]
-        if self.sublinear_tf:
-            frequencies = [1 + math.log(count) for count in frequencies]
-        weights = [count * rarities[at] for at, count in zip(positions, frequencies, strict=True)]
-        length = 1.0
+        if self.binary:
+            weights = [rarities[at] for at in positions]
+        elif self.sublinear_tf:
+            weights = [(1 + math.log(counts[at])) * rarities[at] for at in positions]
+        else:
+            weights = [counts[at] * rarities[at] for at in positions]
         if self.norm is not None:
             length = sum(weights) if self.norm == "l1" else math.hypot(*weights)
-        return [(at, weight / length) for at, weight in zip(positions, weights, strict=True)]
+            weights = [weight / length for weight in weights]
+        return list(zip(positions, weights, strict=True))
+
+
+def _runs(words: list[str], n: int) -> Iterable[str]:
+    if n == 1:
+        return words
+    return map(" ".join, zip(*[islice(words, at, None) for at in range(n)], strict=False))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +130,10 @@ class Terms(Words):
         parts: dict[str, Any] = {"vectorizers": [Vectorizer(**v) for v in plain["vectorizers"]]}
         return cls(**plain | parts)
 
+    @property
+    def nanoseconds_per_character(self) -> float:
+        return sum(vectorizer.nanoseconds_per_character for vectorizer in self.vectorizers)
+
     @cached_property
     def _vocabularies(self) -> list[dict[str, int]]:
         starts = [0, *accumulate(vectorizer.n_terms for vectorizer in self.vectorizers)]
@@ -126,6 +144,6 @@ class Terms(Words):
         entries = []
         for vectorizer, vocabulary in zip(self.vectorizers, self._vocabularies, strict=True):
             counts: Counter[Any] = Counter(map(vocabulary.get, vectorizer.terms(value or "")))
-            del counts[None]
+            counts.pop(None, 0)
             entries += vectorizer.weighted(counts, self.rarities)
         return entries

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field
 from service.errors import UnavailableError
 from service.features.encoder import Encoder
 from service.features.scaling import Scaling
-from service.features.steps import origins
+from service.features.steps import n_filled, origins
+from service.formats.dataset import WIDE_COLUMNS
 from service.models.notes import Notes
 from service.models.scikit_learn import ScikitLearnModel
 from service.models.upgrades import FORMAT_VERSION, upgraded
@@ -136,8 +137,15 @@ class Artifact:
 
     @cached_property
     def widest(self) -> int:
-        """The most numbers that a row takes on its way to the model."""
-        return self.n_encoded + sum(step.width for step in self.scaling.steps)
+        """About the most numbers that a row of a batch takes on its way to the model."""
+        scaling, model, encoder = self.scaling, self.model, self.encoder
+        if encoder is None or encoder.n_labels < 4 * WIDE_COLUMNS:
+            return self.n_encoded + sum(step.width for step in scaling.steps)
+        # Of so many words and levels, a row stores only its own, unless something fills it in.
+        is_dense = isinstance(model.support_vectors, np.ndarray) and self.kernel.type != "linear"
+        filled = n_filled(scaling.offset) + sum(step.n_filled for step in scaling.steps)
+        own = self.n_encoded - encoder.n_labels + WIDE_COLUMNS
+        return own + filled + (model.n_features if is_dense else 0)
 
     @cached_property
     def column_names(self) -> Sequence[str]:

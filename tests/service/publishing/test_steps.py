@@ -284,6 +284,18 @@ def test_a_column_without_values_in_training():
         assert_agrees_in_every_form(fitted, published(fitted, as_records(training[:30])), new)
 
 
+def test_a_large_vocabulary_is_never_written_out():
+    vocabulary = [*"abcdefg", *map(str, range(20_000))]
+    counts = CountVectorizer(analyzer="char", vocabulary=vocabulary)
+    numbers = chain(SimpleImputer(add_indicator=True), StandardScaler())
+    steps = by_column((counts, "note"), (numbers, ["income"]))
+    fitted = chain(steps, svm.LinearSVC()).fit(TRAINING, TARGETS["several"])
+    served = published(fitted, TRAINING[:3])
+    assert_agrees_in_every_form(fitted, served, NEW)
+    assert served.artifact.widest < 1000
+    assert served.artifact.encoder.encode_rows([[np.nan, "a bad egg"]] * 30).nnz == 30 * 7
+
+
 @pytest.mark.parametrize("form", [list, np.array, pd.Series, lambda t: pd.Series(t, name="note")])
 def test_texts_without_a_table(form):
     fitted = chain(TfidfVectorizer(), svm.LinearSVC(fit_intercept=False))
