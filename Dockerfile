@@ -9,7 +9,11 @@ COPY service service
 RUN /opt/svm/bin/pip install --no-cache-dir --constraint constraints.txt '.[all]'
 
 FROM ${BASE_IMAGE}
-RUN useradd --uid 10001 --no-create-home svm \
+# The font has the Chinese and Japanese characters for plots.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-droid-fallback \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --no-create-home svm \
     && install -d -o svm -g svm -m 700 /data \
     && install -d -o svm -g svm /var/cache/svm
 COPY --from=build /opt/svm /opt/svm

@@ -5,8 +5,10 @@ x-service: &service
       BASE_IMAGE: ${BASE_IMAGE:-python:3.11-slim-bookworm}
   restart: unless-stopped
   stop_grace_period: 30s  # longer than SVM_DRAIN_SECONDS
+  read_only: true
   volumes:
     - data:/data
+    - /tmp  # on disk, since large bodies and replies are spooled there
 
 services:
   api:
@@ -20,9 +22,7 @@ services:
 
   worker:
     <<: *service
-    command: ["svm-service", "worker"]
-    healthcheck:
-      disable: true
+    command: ["svm-service", "worker", "--health-port", "8000"]  # where the image's health check asks
 
 volumes:
   data:

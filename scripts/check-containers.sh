@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Builds the image with Podman, then trains and predicts through it, alone, under compose,
-# and under compose with PostgreSQL and two workers.
+# Builds the image with Podman, then trains and predicts through it: alone, under Docker's compose,
+# and under compose with PostgreSQL and two workers. Compose talks to a Podman service of its own.
 #
-# Needs root and Debian's podman, runc, debootstrap and
-# golang-github-containernetworking-plugin-dnsname. With BASE_IMAGE unset it pulls nothing:
+# Needs root, Docker's `docker-compose` (conda-forge has it), and Debian's podman, runc, debootstrap
+# and golang-github-containernetworking-plugin-dnsname. With BASE_IMAGE unset it pulls nothing:
 # stand-ins for the official Python and PostgreSQL images are made from this machine's Debian mirror.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,18 +18,23 @@ runtime = "runc"
 [containers]
 default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 CONF
-python3 -m venv "$work/venv"
-"$work/venv/bin/pip" install --quiet podman-compose
+export DOCKER_HOST=unix://$work/podman.sock DOCKER_CONFIG=$work COMPOSE_PROJECT_NAME=$project
+podman system service --time 0 "$DOCKER_HOST" &
+helpers=($!)
 
-compose() { "$work/venv/bin/podman-compose" --project-name "$project" "${files[@]}" "$@"; }
+compose() { docker-compose --progress quiet "${files[@]}" "$@"; }
 files=(--file docker-compose.yml)
-# podman-compose's own `down` leaves the workers that --scale added.
-down() { podman pod rm --force --ignore "pod_$project" >/dev/null; }
+# Podman leaves the timing of health checks to systemd, which need not be there.
+run_health_checks() {
+  while sleep 3; do
+    podman ps --quiet --filter "name=^$project-" --filter health=starting --filter health=unhealthy |
+      xargs --no-run-if-empty --max-args 1 podman healthcheck run >/dev/null 2>&1 || true
+  done
+}
 clean_up() {
-  [[ -z ${checker:-} ]] || kill "$checker"
   podman rm --force --volumes "$project" >/dev/null 2>&1 || true
-  down
   compose down --volumes >/dev/null 2>&1 || true
+  kill "${helpers[@]}"
   rm -rf "$work"
 }
 trap clean_up EXIT
@@ -76,34 +81,33 @@ fi
 # Docker's image format keeps the health check. The host's certificates let pip use a proxy.
 podman build --format docker --pull-never --network host --build-arg BASE_IMAGE="$BASE_IMAGE" \
   --volume /etc/ssl/certs:/etc/ssl/certs:ro --env PIP_CERT=/etc/ssl/certs/ca-certificates.crt \
-  --tag "${project}_api" --tag "${project}_worker" .
+  --tag "docker.io/library/$project-api" --tag "docker.io/library/$project-worker" .
 
 echo "== One container"
-podman run --detach --name "$project" --publish "127.0.0.1:$SVM_PORT:8000" "${project}_api" >/dev/null
+podman run --detach --name "$project" --publish "127.0.0.1:$SVM_PORT:8000" "$project-api" >/dev/null
 exercise "$project"
 podman stop "$project" >/dev/null
 expect "stops cleanly" 0 "$(podman inspect --format '{{.State.ExitCode}}' "$project")"
 
-echo "== Compose"
-compose up --detach --no-build >/dev/null
-exercise "${project}_api_1"
-compose down >/dev/null
-compose up --detach --no-build >/dev/null
-wait_until_ready
+echo "== Compose, with a read-only root file system"
+run_health_checks &
+helpers+=($!)
+compose up -d --wait
+exercise "$project-api-1"
+expect "shows its key as the README says" "$key" "$(compose exec -T api cat /data/api-key)"
+expect "has a healthy worker" healthy "$(podman inspect --format '{{.State.Health.Status}}' "$project-worker-1")"
+compose down
+compose up -d --wait
 predicts "keeps its models and key in the volume"
-compose down --volumes >/dev/null
+compose down --volumes
 
 echo "== Compose with PostgreSQL"
 files+=(--file docker-compose.postgres.yml)
-# Podman leaves the timing of health checks to systemd, which need not be there.
-while sleep 1; do podman healthcheck run "${project}_postgres_1" >/dev/null 2>&1 || true; done &
-checker=$!
-compose up --detach --no-build --scale worker=2 >/dev/null
-exercise "${project}_api_1"
-expect "has two workers" '*svm_workers 2.0*' "$(sleep 10; get /metrics)"
+compose up -d --wait --scale worker=2
+exercise "$project-api-1"
+expect "has two workers" '*svm_workers 2.0*' "$(get /metrics)"
 expect "keeps its jobs in PostgreSQL" succeeded \
-  "$(podman exec "${project}_postgres_1" psql --username svm --no-align --tuples-only --command 'SELECT status FROM jobs')"
-down
-compose up --detach --no-build >/dev/null
-wait_until_ready
+  "$(compose exec -T postgres psql --username svm --no-align --tuples-only --command 'SELECT status FROM jobs')"
+compose down
+compose up -d --wait
 predicts "keeps its models and key in the volumes"

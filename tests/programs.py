@@ -72,6 +72,10 @@ class Postgres:
         setting = f"ALTER SYSTEM SET default_transaction_read_only = {is_so}"
         self._execute(setting, "SELECT pg_reload_conf()")
 
+    def cut_connections(self):
+        others = "FROM pg_stat_activity WHERE datname <> 'postgres'"
+        self._execute(f"SELECT pg_terminate_backend(pid) {others}")
+
     @contextmanager
     def pooled_database(self):
         """A new database behind PgBouncer, which gives each transaction another session."""
@@ -137,10 +141,14 @@ def s3_bucket():
     settings = {key.upper(): value for key, value in credentials.items()}
     settings |= {"artifact_url": f"s3://{name}/prefix", "AWS_ENDPOINT_URL": server.endpoint}
 
-    def list_folders():
+    def list_keys():
         pages = client.get_paginator("list_objects_v2").paginate(Bucket=name)
-        return sorted(key.rpartition("/")[0] for key in pages.search("Contents[].Key") if key)
+        return sorted(filter(None, pages.search("Contents[].Key")))
 
+    def list_folders():
+        return [key.rpartition("/")[0] for key in list_keys()]
+
+    server.list_keys = list_keys
     try:
         yield settings, list_folders, server
     finally:
