@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, JsonValue, SkipValidation, model_validator
 
 from service.models.lineage import DataOrigin
+from service.schema.quantities import Separators
 from svm_engine.arrays import IndexArray, RealArray
 
 MOST_ERRORS = 5000
@@ -50,6 +51,13 @@ class HeldOutErrors(_Part):
         return self
 
 
+class TargetSpelling(_Part):
+    """How the training file wrote a regression's target, as its `NumberColumn` says."""
+
+    separators: Separators
+    unit: str
+
+
 class Notes(_Part):
     """What is None is not known, as for an imported LIBSVM model."""
 
@@ -73,6 +81,10 @@ class Notes(_Part):
     data: DataOrigin | None = None
     request: dict[str, JsonValue] | None = None
     tags: dict[str, str] = {}
+    target_spelling: TargetSpelling | None = None
+    usual_label: bool | int | float | str | None = (
+        None  # the commonest, of a novelty model's target
+    )
     held_out: HeldOutErrors | None = None
     # How many training rows share a row's group, on average. They count as one for drift.
     rows_per_group: float = Field(default=1.0, ge=1)

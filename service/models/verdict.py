@@ -83,13 +83,13 @@ def shortfall(found: Metrics, *, has_threshold: bool) -> str | None:
 
 
 def _how_good(metrics: Metrics, target: str | None) -> Iterator[str]:
-    trivial = metrics.get("baseline") or {}
+    trivial = metrics.get("baseline")
     if "r2" in metrics:
         subject = "Its predictions" + (f" of {shown(target)}" if target else "")
-        yield (
-            f"{subject} are off by {amount(metrics['mae'])} on average, "
-            f"against {amount(trivial['mae'])} for always guessing the mean."
+        guess = (
+            f", against {amount(trivial['mae'])} for always guessing the mean" if trivial else ""
         )
+        yield f"{subject} are off by {amount(metrics['mae'])} on average{guess}."
         if metrics["r2"] > 0:
             share = percent(metrics["r2"])
             yield f"It explains {share} of the variation ({_figure(metrics, 'r2')})."
@@ -101,11 +101,11 @@ def _how_good(metrics: Metrics, target: str | None) -> Iterator[str]:
         yield from _about_classes(metrics, trivial)
 
 
-def _about_classes(metrics: Metrics, trivial: Metrics) -> list[str]:
-    sentences = [
-        f"It is right on {percent(metrics['accuracy'])} of the rows, against "
-        f"{percent(trivial['accuracy'])} for always guessing the commonest class."
-    ]
+def _about_classes(metrics: Metrics, trivial: Metrics | None) -> list[str]:
+    guess = ""
+    if trivial:
+        guess = f", against {percent(trivial['accuracy'])} for always guessing the commonest class"
+    sentences = [f"It is right on {percent(metrics['accuracy'])} of the rows{guess}."]
     if not (figures := positive_figures(metrics)) or metrics.get("auc") is None:
         return sentences
     label, share = shown(figures["class"]), positive_share(metrics)
@@ -148,7 +148,7 @@ def _about_columns(importance: dict[str, float]) -> Iterator[str]:
         if importance[name] >= _LEAST_IMPORTANCE
     ]
     if named and len(importance) > 1:
-        yield f"It relies most on the column{'s' * (len(named) > 1)} {listed(named)}."
+        yield f"It relies most on the column{'s' * (len(named) > 1)} {some_of(named)}."
 
 
 def _about_rows(metrics: Metrics) -> Iterator[str]:
@@ -160,7 +160,7 @@ def _about_rows(metrics: Metrics) -> Iterator[str]:
         count, label = counted(positives["n_rows"], "row"), shown(positives["class"])
         yield f"Only {count} of the class {label} judged it, so these figures are rough."
     if missed := [shown(e["class"]) for e in entries if e["n_rows"] and not e["recall"]]:
-        yield f"It recognised no row of the class{'es' * (len(missed) > 1)} {listed(missed)}."
+        yield f"It recognised no row of the class{'es' * (len(missed) > 1)} {some_of(missed)}."
 
 
 def _about_time(metrics: Metrics) -> Iterator[str]:
@@ -196,7 +196,7 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
-def listed(items: Sequence[str]) -> str:
+def some_of(items: Sequence[str]) -> str:
     """Such as "a, b and c", or "a, b, c, d, e and 7 more"."""
     named = list(items[:_MOST_NAMED])
     last = f"{len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else named.pop()

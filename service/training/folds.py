@@ -68,8 +68,3 @@ def _by_time(order: IndexArray, times: RealArray, groups: IndexArray | None) -> 
         for cut, end in ends
     ]
     return [(train, test) for train, test in folds if len(train) and len(test)]
-
-
-def rows_per_group(groups: RealArray) -> float:
-    """The size of a row's group, on average over the rows."""
-    return float(np.square(np.bincount(groups)).sum() / len(groups))

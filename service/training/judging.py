@@ -12,7 +12,7 @@ from service.training import metrics
 from service.training.metrics import Answers
 from service.training.ranking import Ranking
 from service.training.targets import Targets
-from svm_engine.arrays import FloatArray, IndexArray, Matrix
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.model import Model, inlier_signs
 from svm_engine.multiclass import REST, tally
 
@@ -137,3 +137,8 @@ def standard_errors(
         for name, value in draws[0].items()
         if value is not None
     }
+
+
+def rows_per_group(groups: RealArray) -> float:
+    """The size of a row's group, on average over the rows."""
+    return float(np.square(np.bincount(groups)).sum() / len(groups))

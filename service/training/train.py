@@ -1,6 +1,7 @@
 """From a plan to an artifact and a report on it."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,13 @@ from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.lineage import DataOrigin, kept_request
-from service.models.notes import Notes, TrainingSample
+from service.models.notes import Notes, TargetSpelling, TrainingSample
 from service.models.verdict import shortfall, verdict_on
+from service.schema.quantities import NumberColumn
 from service.training.automatic import most_rows
 from service.training.evaluation import choose_splits, evaluate
-from service.training.folds import rows_per_group
 from service.training.importance import importance
+from service.training.judging import rows_per_group
 from service.training.pipeline import Pipeline, fit_pipeline
 from service.training.plan import Plan
 from service.training.resources import Resources
@@ -59,7 +61,7 @@ def train(
         scaling=pipeline.scaling,
         target_scaling=pipeline.target_scaling,
         index_base=data.index_base if isinstance(data, Dataset) else None,
-        notes=_notes(pipeline, results | _lineage(plan, sha256)),
+        notes=_notes(pipeline, results | _lineage(plan, sha256) | _about_target(plan)),
     )
     if sample := artifact.notes.sample:
         shares = importance(artifact, matrix_from_plain(sample.X), plan.spec.seed)
@@ -145,6 +147,17 @@ def _lineage(plan: Plan, sha256: str | None) -> dict[str, Any]:
         n_rows=plan.n_rows_read,
     )
     return {"data": data, "request": kept_request(spec.to_stored()), "tags": spec.tags}
+
+
+def _about_target(plan: Plan) -> dict[str, Any]:
+    """What it takes to read the target of later rows in the same way."""
+    if isinstance(data := plan.data, Dataset):
+        return {}
+    if data.labels and data.labels.y:
+        return {"usual_label": Counter(data.labels.y).most_common(1)[0][0]}
+    if plan.targets.task == "regression" and isinstance(column := data.target_column, NumberColumn):
+        return {"target_spelling": TargetSpelling(separators=column.separators, unit=column.unit)}
+    return {}
 
 
 def _sample(pipeline: Pipeline) -> TrainingSample | None:
