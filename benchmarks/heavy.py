@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
 from benchmarks.report import Table, seconds
 from service import Client
@@ -82,6 +84,12 @@ def _far_cell():
     return file.getvalue()
 
 
+def _parquet_of_zeros():
+    part = pa.table({f"x{at}": np.zeros(10**6) for at in range(10)})
+    pyarrow.parquet.write_table(pa.concat_tables([part] * 50), file := io.BytesIO())
+    return file.getvalue()
+
+
 def _expanding_requests(server):
     def classes(count):
         X = np.random.default_rng(0).normal(size=(3 * count, 4))
@@ -93,8 +101,7 @@ def _expanding_requests(server):
     def post(path, **fields):
         return lambda: server.post(path, **fields)
 
-    zeros = pd.DataFrame(np.zeros((50_000_000, 10), np.int8)).add_prefix("x").astype("float32")
-    zeros, row = zeros.to_parquet(index=False), b"0.1,0.2,0.3,0.4\n"
+    zeros, row = _parquet_of_zeros(), b"0.1,0.2,0.3,0.4\n"
     server.train(name="wide", file=b"1 1:1 9000000:1\n-1 2:1\n" * 20, kernel="linear")
     bomb = gzip.compress(b"0,1\n" * 50_000_000, 6)
     yield "100,000 rows for 100 classes", post("/predict", file=row * 100_000, **classes(100))

@@ -25,7 +25,7 @@ from tests.server import Server, free_port, wait_until
 
 ROOT = Path(__file__).parent.parent
 MLSERVER = ROOT / ".venv-mlserver" / "bin" / "mlserver"
-_TABLES = {"credit": "Status"}
+_TABLES = ["credit", "bank", "diamonds", "deliveries"]
 
 
 @contextmanager
@@ -177,9 +177,10 @@ def records(only):
     """The default model of a table, beside LightGBM's defaults in a scikit-learn pipeline."""
     sizes = ["One record, requests/s", "LightGBM", "We are", "1,000 records", "LightGBM", "We are"]
     table = Table("Serving records", ["Table", "Support vectors", *sizes])
-    for name, target in _TABLES.items():
+    for name in _TABLES:
         rows = pd.read_csv(path := outside_data.path(f"quality/{name}.csv.xz"))
-        y, given = rows.pop(target), json.loads(rows.to_json(orient="records"))
+        y = rows.pop(target := rows.columns[-1])
+        given = json.loads(rows.to_json(orient="records"))
         bodies = [{"model": "m", "records": some} for some in (given[:1], given[:1000])]
         with tempfile.TemporaryDirectory() as folder:
             with serving_on_one_core(folder := Path(folder)) as server:
