@@ -32,6 +32,18 @@ def shift_sparse(matrix: sparse.csr_array, origin: FloatArray) -> sparse.csr_arr
     return matrix - ones @ sparse.csr_array(origin[None])
 
 
+def take_columns(X: Matrix, columns: IndexArray) -> Matrix:
+    """X[:, columns] for rising columns, at a cost that does not grow with a sparse X's width."""
+    if len(columns) == X.shape[1]:
+        return X
+    if isinstance(X, np.ndarray):
+        return X.take(columns, axis=1)
+    is_kept = np.isin(X.indices, columns, kind="sort")
+    starts = np.concatenate([[0], np.cumsum(is_kept)])[X.indptr]
+    parts = X.data[is_kept], np.searchsorted(columns, X.indices[is_kept]), starts
+    return sparse.csr_array(parts, (X.shape[0], len(columns)))
+
+
 @brief
 def is_finite(matrix: FloatArray) -> bool:
     """`np.isfinite(matrix).all()`, with less overhead for one row and no copy for many."""

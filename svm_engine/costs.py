@@ -31,6 +31,8 @@ MATRIX_WORTH_KEEPING = 3_000_000  # not kept for the function's later fits
 SCORING_WORTH_FLOAT32 = 200_000
 # Waking a thread takes tens of microseconds, so shorter work stays on the calling one.
 WORK_WORTH_SHARING = 250_000
+# A piece of an interior-point iteration, which is handed to a thread four times.
+NEWTON_PIECE = 800_000
 # Longer work is cut up, so that cancelling and Ctrl-C are noticed promptly.
 LONGEST_SLICE = 10_000_000
 

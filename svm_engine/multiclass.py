@@ -26,7 +26,8 @@ def class_pairs(n_classes: int, n_rows: int, strategy: str) -> IndexArray:
         return np.array([[1, 0]])
     if strategy == "ovr":
         return np.column_stack([np.arange(n_classes), np.full(n_classes, REST)])
-    return np.column_stack(np.triu_indices(n_classes, 1))
+    labels = np.arange(n_classes)
+    return np.column_stack((labels[:, None] < labels).nonzero())
 
 
 def choose_classes(scores: FloatArray, pairs: IndexArray, break_ties: bool) -> IndexArray:
@@ -65,11 +66,10 @@ def libsvm_layout(
 
     A support vector's column lists its coefficient against each other class, in order.
     """
-    entries = coefficients.tocoo()
-    own = support_classes[entries.col]
-    other = pairs[entries.row].sum(axis=1) - own
+    own = support_classes[coefficients.indices]
+    other = (pairs[:, 0] + pairs[:, 1]).repeat(np.diff(coefficients.indptr)) - own
     layout = np.zeros((pairs[-1, 1], coefficients.shape[1]))
-    layout[other - (other > own), entries.col] = entries.data
+    layout[other - (other > own), coefficients.indices] = coefficients.data
     return layout
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from svm_engine import costs
-from svm_engine.arrays import FloatArray, Matrix, to_dense
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, take_columns, to_dense
 from svm_engine.forks import cached_property
 from svm_engine.jit import brief
 from svm_engine.kernels import tiles
@@ -21,6 +21,8 @@ _FEW_ROWS, _MOST_TRANSPOSED_CELLS = 6, 2**24
 # Float64 sums in different orders agree to far better than this share of their terms' size.
 _ORDER_SHARE = 1e-10
 _FEWEST_TERMS_TO_ESTIMATE = 500
+# With more columns than these for each stored weight, the unused ones are left out.
+_WIDE = 100
 
 
 class Scorer(Protocol):
@@ -35,6 +37,10 @@ class LinearScorer:
     """X @ weights.T + intercepts. With a precomputed kernel the weights are dual coefficients."""
 
     def __init__(self, weights: Matrix, intercepts: FloatArray) -> None:
+        self._columns: IndexArray | None = None
+        if not isinstance(weights, np.ndarray) and weights.shape[1] > _WIDE * (1 + weights.nnz):
+            self._columns = np.unique(weights.indices)
+            weights = take_columns(weights, self._columns)
         self._weights, self._intercepts = weights.T, intercepts
         if sparse.issparse(weights):
             self._weights = sparse.csr_array(weights.T)
@@ -43,6 +49,8 @@ class LinearScorer:
         self._near_zero = _ORDER_SHARE * (1 + np.abs(intercepts))
 
     def scores(self, X: Matrix, tolerance: float) -> FloatArray:
+        if self._columns is not None:
+            X = take_columns(X, self._columns)
         scores = np.ascontiguousarray(to_dense(X @ self._weights))
         scores += self._intercepts
         if _count_near_zero(scores, self._near_zero):
@@ -129,7 +137,7 @@ class TileScorer:
     @cached_property
     def _near_zero(self) -> FloatArray:
         exact, weights = self._exact, self._weights
-        largest_value = exact.magnitudes(exact.rows.norms).max() ** 2
+        largest_value = exact.row_magnitudes.max() ** 2
         return np.asarray(_ORDER_SHARE * largest_value * weights.totals(np.abs(weights.values)))
 
     @cached_property
@@ -148,7 +156,7 @@ class TileScorer:
     @cached_property
     def _typical_error(self) -> float:
         float32 = self._exact.in_float32()
-        return float(np.median(float32.sensitivities(float32.rows.norms)) * self._roundings.max())
+        return float(np.median(float32.row_sensitivities) * self._roundings.max())
 
 
 @brief

@@ -13,12 +13,12 @@ from svm_engine.multiclass import choose_classes
 
 def warm_up_scoring() -> None:
     """Needs no scikit-learn."""
-    vectors = np.eye(400)
+    vectors = np.eye(500)
     model = Model(
         kernel=Kernel("rbf"),
         support=np.arange(len(vectors)),
         support_vectors=vectors,
-        coefficients=sparse.csr_array(vectors[:3]),
+        coefficients=sparse.csr_array(vectors[:3] + 1e-3),
         intercepts=np.zeros(3),
         squared_norms=np.ones(3),
         n_features=len(vectors),

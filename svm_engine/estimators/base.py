@@ -3,8 +3,7 @@
 import copy
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,16 +12,18 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from svm_engine.arrays import FloatArray, IndexArray, Matrix, to_dense
+from svm_engine.arrays import BoolArray, FloatArray, IndexArray, Matrix, to_dense
 from svm_engine.estimators import validation
 from svm_engine.estimators.batched import PairProblems, fit_in_batches
+from svm_engine.estimators.fit_table import FitTable
 from svm_engine.estimators.progress_bar import progress_bar
-from svm_engine.estimators.steps import StepCallback, watcher
+from svm_engine.estimators.steps import StepCallback, watchers
 from svm_engine.estimators.training_set import (
     Fitter,
     FunctionRows,
     TrainingSet,
     assemble_model,
+    functions_left,
     map_functions,
 )
 from svm_engine.kernels.computed import ComputedGram
@@ -32,9 +33,16 @@ from svm_engine.kernels.linear import LinearGram
 from svm_engine.kernels.precomputed import CallableGram, KernelFunction, PrecomputedGram, count_rows
 from svm_engine.model import Model, flat_if_single
 from svm_engine.solvers.context import Context, ProgressCallback
-from svm_engine.solvers.formulations import Fit, Formulation, Task
+from svm_engine.solvers.formulations import Formulation, Task
 from svm_engine.solvers.problem import Outcome
 from svm_engine.solvers.workspace import Workspace
+
+
+class Plan(NamedTuple):
+    """How a machine's functions are fitted to one training set."""
+
+    fitter: Fitter  # one at a time
+    pair_problems: PairProblems | None = None  # in batches, if they can be
 
 
 class FittedFunctions(BaseEstimator):  # type: ignore[misc]
@@ -94,19 +102,21 @@ class KernelMachine(FittedFunctions, ABC):
         self.__dict__.pop("model_", None)  # a failed fit must not leave a mix of old and new
         data = self._prepare(X, y, sample_weight)
         with progress_bar(type(self).__name__, progress, self.verbose) as callback:
-            context, fitter = self._context(callback), self._fitter(data)
+            context, plan = self._context(callback), self._plan(data)
+            watching = watchers(observe, data)
+            batched: list[FitTable] = []
 
-            def fit_function(function: int, workspace: Workspace) -> Fit:
-                watch = watcher(observe, function, data)
-                return fitter(function, context, workspace, None, watch).compact()
+            def fit_batches() -> BoolArray:
+                if plan.pair_problems:
+                    batched.extend(fit_in_batches([plan.pair_problems], context, watching)[0])
+                return functions_left(data, batched)
 
-            def batched() -> dict[int, Fit]:
-                if (problems := self._pair_problems(data)) is None:
-                    return {}
-                return fit_in_batches([problems], context, lambda at: watcher(observe, at, data))[0]
+            def fit_function(function: int, workspace: Workspace) -> FitTable:
+                fit = plan.fitter(function, context, workspace, None, watching.get(function))
+                return FitTable.of(function, fit)
 
-            fits = map_functions(fit_function, data, context, self._fits_per_function, batched)
-            self._adopt(data, fits)
+            rest = map_functions(fit_function, data, context, self._fits_per_function, fit_batches)
+            self._adopt(data, FitTable.join(batched + rest))
             context.finish()
         return self
 
@@ -138,11 +148,10 @@ class KernelMachine(FittedFunctions, ABC):
         )
 
     @abstractmethod
-    def _fitter(self, data: TrainingSet) -> Fitter:
-        """What fits one of this machine's functions to the data."""
+    def _plan(self, data: TrainingSet) -> Plan: ...
 
     @abstractmethod
-    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+    def _adopt(self, data: TrainingSet, fits: FitTable) -> None:
         """Become the model that these functions make up."""
 
     @property
@@ -151,10 +160,6 @@ class KernelMachine(FittedFunctions, ABC):
 
     def _function_rows(self, y: Any) -> FunctionRows:
         return FunctionRows.everyone(len(y))
-
-    def _pair_problems(self, data: TrainingSet) -> PairProblems | None:
-        """Its functions, if they can be solved in batches."""
-        return None
 
     @abstractmethod
     def _formulation(self) -> Formulation: ...
@@ -180,7 +185,7 @@ class KernelMachine(FittedFunctions, ABC):
         kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
         return kernel, ComputedGram(X, kernel)
 
-    def _set_attributes(self, data: TrainingSet, fits: Sequence[Fit], model: Model) -> None:
+    def _set_attributes(self, data: TrainingSet, fits: FitTable, model: Model) -> None:
         """Set the attributes that every machine has."""
         self.support_, self.intercept_ = model.support.astype(np.int32), read_only(model.intercepts)
         self.support_vectors_ = model.support_vectors
@@ -189,17 +194,16 @@ class KernelMachine(FittedFunctions, ABC):
         elif sparse.issparse(data.X):
             self.support_vectors_ = _users_sparse(model.support_vectors)
         self.shape_fit_ = getattr(data.X, "shape", (len(data.weights),))
-        outcome = next((f.outcome for f in fits if f.outcome.value), Outcome.CONVERGED)
-        self.converged_ = outcome is Outcome.CONVERGED
+        self.converged_ = fits.outcome is Outcome.CONVERGED
         self.fit_status_ = int(not self.converged_)
-        self.kkt_gap_ = max(fit.gap for fit in fits)
-        objectives = [fit.objective for fit in fits]
-        self.objective_ = objectives[0] if len(fits) == 1 else np.array(objectives)
+        self.kkt_gap_ = float(fits.column("gap").max())
+        objectives = fits.column("objective")
+        self.objective_ = float(objectives[0]) if len(fits) == 1 else objectives
         self.model_ = model
         if not self.converged_:
             message = (
                 f"The solver stopped at a KKT gap of {self.kkt_gap_:.3g} (tol={self.tol:g}) "
-                f"without converging, because {outcome.value}."
+                f"without converging, because {fits.outcome.value}."
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
@@ -220,16 +224,15 @@ class KernelMachine(FittedFunctions, ABC):
 class SingleFunctionMachine(KernelMachine):
     """A machine with one decision function and no classes."""
 
-    def _fitter(self, data: TrainingSet) -> Fitter:
-        task, formulation = (
-            Task(data.function_rows.of(0), data.y, data.weights),
-            self._formulation(),
-        )
-        return lambda _, *resources: formulation.fit(task, data.gram, *resources)
+    def _plan(self, data: TrainingSet) -> Plan:
+        task = Task(data.function_rows.of(0), data.y, data.weights)
+        formulation = self._formulation()
+        return Plan(lambda _, *resources: formulation.fit(task, data.gram, *resources))
 
-    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
+    def _adopt(self, data: TrainingSet, fits: FitTable) -> None:
         self._set_attributes(data, fits, assemble_model(data, fits, self.tol))
-        self.n_support_, self.n_iter_ = np.array([len(self.support_)], np.int32), fits[0].steps
+        self.n_support_ = np.array([len(self.support_)], np.int32)
+        self.n_iter_ = int(fits.column("steps")[0])
         self.dual_coef_ = self._like_support_vectors(self.model_.coefficients)
 
     def _scores(self, X: Any) -> FloatArray:

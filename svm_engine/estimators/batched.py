@@ -1,17 +1,19 @@
 """Fitting one-vs-one classifiers' small functions in batches, ahead of the general solver."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.arrays import BoolArray, FloatArray, IndexArray
 from svm_engine.estimators import platt
+from svm_engine.estimators.fit_table import FitTable
 from svm_engine.estimators.training_set import TrainingSet
 from svm_engine.solvers import class_pairs
-from svm_engine.solvers.class_pairs import Solved
+from svm_engine.solvers.class_pairs import GAP, INTERCEPT, OBJECTIVE, STATUS, STEPS, Solved, Stopper
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.formulations import Fit, Task, Watcher, observer_for
+from svm_engine.solvers.formulations import Task, Watcher, observer_for
 from svm_engine.solvers.observer import Iterate
 from svm_engine.solvers.problem import Outcome
 
@@ -34,44 +36,43 @@ class PairProblems:
 def fit_in_batches(
     requests: Sequence[PairProblems],
     context: Context,
-    watcher_of: Callable[[int], Watcher | None] | None = None,
-) -> list[dict[int, Fit]]:
-    """For each request, the compact fits that succeeded. All share their rows and kernel."""
+    watchers: dict[int, Watcher],
+) -> list[list[FitTable]]:
+    """For each request, the fits that succeeded. All share their rows and kernel."""
     sets = [request.sets_of_bounds() for request in requests]
     edges = np.cumsum([0, *map(len, sets)]).tolist()
-    fits: list[dict[int, Fit]] = [{} for _ in requests]
+    tables: list[list[FitTable]] = [[] for _ in requests]
 
-    def receive(
-        functions: list[int], solved: Solved, stopped: Callable[[int, int], Solved]
-    ) -> None:
-        for request, own, start, stop in zip(requests, fits, edges, edges[1:], strict=False):
-            statuses = solved.figures[start:stop, :, class_pairs.STATUS].max(axis=0).tolist()
-            for at, fit in enumerate(_read(solved, start)):
-                if statuses[at] != class_pairs.SOLVED:
-                    continue
-                if request.folds is not None:
-                    fit = replace(fit, sigmoid=_calibrate(request, solved, start, at))
-                if watcher_of and (watch := watcher_of(functions[at])):
-                    _replay(fit, watch, lambda steps, at=at: stopped(at, steps))  # type: ignore[misc]
-                for _ in range((stop - start) * context.wants_progress):
-                    context.note(1.0, fit.gap, fit.objective)
-                own[functions[at]] = fit
+    def receive(functions: IndexArray, solved: Solved, stopped: Stopper) -> None:
+        for request, own, start, stop in zip(requests, tables, edges, edges[1:], strict=False):
+            is_solved = solved.figures[start:stop, :, STATUS].max(axis=0) == class_pairs.SOLVED
+            if is_solved.any():
+                own.append(table := _tabulate(request, functions, solved, start, is_solved))
+                gap, objective = solved.figures[start, is_solved][-1, [GAP, OBJECTIVE]].tolist()
+                context.note(1.0, gap, objective, n_problems=len(table) * (stop - start))
+            for function, watch in watchers.items():
+                for at in np.flatnonzero(is_solved & (functions == function)).tolist():
+                    _replay(watch, partial(stopped, at), int(solved.figures[start, at, STEPS]))
 
     data, bounds = requests[0].data, np.array([bounds for own in sets for bounds in own])
     class_pairs.solve(data.gram, data.y, requests[0].pairs, bounds, context, receive)
-    return fits
+    return tables
 
 
-def _read(solved: Solved, which: int) -> list[Fit]:
-    used = solved.beta[which].nonzero()[0]
-    rows, beta = solved.rows[used], solved.beta[which, used]
-    edges = np.searchsorted(used, solved.starts).tolist()
-    return [
-        Fit(rows[a:b], beta[a:b], intercept, norm, gap, objective, int(steps), Outcome.CONVERGED)
-        for a, b, (intercept, norm, gap, objective, steps, _) in zip(
-            edges, edges[1:], solved.figures[which].tolist(), strict=False
-        )
-    ]
+def _tabulate(
+    request: PairProblems, functions: IndexArray, solved: Solved, which: int, is_solved: BoolArray
+) -> FitTable:
+    is_used = (solved.beta[which] != 0) & is_solved.repeat(solved.starts[1:] - solved.starts[:-1])
+    calibrated = [] if request.folds is None else np.flatnonzero(is_solved).tolist()
+    return FitTable(
+        functions[is_solved],
+        np.add.reduceat(is_used, solved.starts[:-1], dtype=np.int64)[is_solved],
+        solved.rows[is_used],
+        solved.beta[which][is_used],
+        solved.figures[which, is_solved, :STATUS],
+        np.array([_calibrate(request, solved, which, at) for at in calibrated]).reshape(-1, 2),
+        Outcome.CONVERGED,
+    )
 
 
 def _calibrate(request: PairProblems, solved: Solved, which: int, at: int) -> tuple[float, float]:
@@ -83,11 +84,13 @@ def _calibrate(request: PairProblems, solved: Solved, which: int, at: int) -> tu
     return platt.calibrate(task, scores[0], folds, weights, lambda fold: scores[1 + fold])
 
 
-def _replay(fit: Fit, watch: Watcher, stopped_after: Callable[[int], Solved]) -> None:
-    """The descent is deterministic: stopped after k steps, it gives iterate k."""
+def _replay(watch: Watcher, stopped_after: Callable[[int], Solved], steps: int) -> None:
+    def iterate_after(steps: int) -> Iterate:
+        then = stopped_after(steps)
+        figures = then.figures[0, 0]
+        levels = figures[[INTERCEPT]]
+        return Iterate(then.rows, then.beta[0], levels, float(figures[GAP]), int(figures[STEPS]))
+
     observer = observer_for(watch, lambda levels: 1.0)
-    while observer.due < fit.steps:
-        then = _read(stopped_after(observer.due), 0)[0]
-        levels = np.array([then.intercept])
-        observer.show(Iterate(then.rows, then.coefficients, levels, then.gap, then.steps))
-    watch(fit)
+    observer.replay(iterate_after, steps)
+    observer.show(iterate_after(steps))

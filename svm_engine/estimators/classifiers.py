@@ -1,6 +1,5 @@
 """Support vector classifiers."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +12,9 @@ from svm_engine import multiclass
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.errors import InfeasibleNuError, NoMarginError
 from svm_engine.estimators import platt, validation
-from svm_engine.estimators.base import KernelMachine
+from svm_engine.estimators.base import KernelMachine, Plan
 from svm_engine.estimators.batched import PairProblems
+from svm_engine.estimators.fit_table import FitTable
 from svm_engine.estimators.training_set import Fitter, FunctionRows, TrainingSet, assemble_model
 from svm_engine.model import flat_if_single
 from svm_engine.solvers.context import Context
@@ -36,11 +36,11 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         if len(self._pairs) == 1 or self.multiclass == "ovr":
             return FunctionRows.everyone(len(y), len(self._pairs))
         counts, pairs = np.bincount(y), self._pairs
-        members = np.split(np.argsort(y, kind="stable"), np.cumsum(counts)[:-1])
+        by_class, starts = y.argsort(kind="stable"), [0, *counts.cumsum().tolist()]
 
         def rows_of(function: int) -> IndexArray:
-            first, second = pairs[function].tolist()
-            return np.sort(np.concatenate([members[first], members[second]]), kind="stable")
+            both = [by_class[starts[label] : starts[label + 1]] for label in pairs[function]]
+            return np.sort(np.concatenate(both), kind="stable")
 
         return FunctionRows(counts[pairs].sum(axis=1), rows_of)
 
@@ -48,17 +48,22 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
     def _fits_per_function(self) -> int:
         return 1 + platt.N_FOLDS * _wants_probabilities(self)
 
-    def _weights_and_folds(self, data: TrainingSet) -> tuple[FloatArray, IndexArray | None]:
+    def _plan(self, data: TrainingSet) -> Plan:
         self.class_weight_ = validation.check_class_weights(
             self.class_weight, self.classes_, data.y, data.weights, data.counts
         )
-        weights = data.weights * self.class_weight_[data.y]
-        if not _wants_probabilities(self):
-            return weights, None
-        return weights, platt.assign_folds(data.y, weights, self.random_state)
+        weights, folds = data.weights * self.class_weight_[data.y], None
+        if _wants_probabilities(self):
+            folds = platt.assign_folds(data.y, weights, self.random_state)
+        return Plan(self._fitter(data, weights, folds), self._pair_problems(data, weights, folds))
 
-    def _fitter(self, data: TrainingSet) -> Fitter:
-        formulation, (weights, folds) = self._formulation(), self._weights_and_folds(data)
+    def _pair_problems(
+        self, data: TrainingSet, weights: FloatArray, folds: IndexArray | None
+    ) -> PairProblems | None:
+        return None
+
+    def _fitter(self, data: TrainingSet, weights: FloatArray, folds: IndexArray | None) -> Fitter:
+        formulation = self._formulation()
 
         def fit_function(
             index: int,
@@ -91,8 +96,8 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
 
         return fit_function
 
-    def _adopt(self, data: TrainingSet, fits: Sequence[Fit]) -> None:
-        sigmoids = np.array([fit.sigmoid for fit in fits]) if fits[0].sigmoid else None
+    def _adopt(self, data: TrainingSet, fits: FitTable) -> None:
+        sigmoids = fits.sigmoids if len(fits.sigmoids) else None
         is_weighted = sigmoids is not None and self.class_weight is not None
         preferences = self.class_weight_ if is_weighted else None
         model = assemble_model(
@@ -108,9 +113,9 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
         self.n_support_ = np.bincount(support_classes, minlength=len(self.classes_)).astype(
             np.int32
         )
-        self.n_iter_ = np.array([fit.steps for fit in fits])
+        self.n_iter_ = fits.column("steps").astype(np.int64)
         # LIBSVM's sigmoid is 1 / (1 + exp(A * score + B)), with two classes the other way round.
-        negated = np.empty((0, 2)) if sigmoids is None else -sigmoids
+        negated = -fits.sigmoids
         self.probA_, self.probB_ = negated[:, 0], negated[:, 1] * (-1 if len(fits) == 1 else 1)
         self._set_attributes(data, fits, model)
         layout = model.coefficients
@@ -184,11 +189,12 @@ class SVC(_Classifier):
     def _formulation(self) -> Formulation:
         return CSvc(float(self.C))
 
-    def _pair_problems(self, data: TrainingSet) -> PairProblems | None:
+    def _pair_problems(
+        self, data: TrainingSet, weights: FloatArray, folds: IndexArray | None
+    ) -> PairProblems | None:
         is_plain = self.max_iter == -1 and np.isfinite(self.C)
         if len(self._pairs) == 1 or self.multiclass == "ovr" or not is_plain:
             return None
-        weights, folds = self._weights_and_folds(data)
         return PairProblems(data, self._pairs, self.C * weights, folds)
 
 
@@ -222,9 +228,9 @@ class NuSVC(_Classifier):
     def _formulation(self) -> NuSvc:
         return NuSvc(float(self.nu))
 
-    def _fitter(self, data: TrainingSet) -> Fitter:
-        fitter = super()._fitter(data)
+    def _plan(self, data: TrainingSet) -> Plan:
+        plan = super()._plan(data)
         totals = np.bincount(data.y, data.weights) * self.class_weight_
         worst_total = totals.sum() if self.multiclass == "ovr" else totals.min() + totals.max()
         self._formulation().check(totals.min(), worst_total)
-        return fitter
+        return plan

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from svm_engine.estimators.fit_table import FitTable
 from svm_engine.estimators.training_set import TrainingSet, assemble_model
 from svm_engine.model import Model
 from svm_engine.solvers.formulations import Fit, Watcher
@@ -23,14 +24,18 @@ class Step:
 
     def model(self) -> Model:
         """This function alone."""
-        return assemble_model(self._data, [self._fit], tol=1e-3)
+        return assemble_model(self._data, FitTable.of(self.function, self._fit), tol=1e-3)
 
 
 StepCallback = Callable[[Step], None]
 
 
-def watcher(observe: StepCallback | None, function: int, data: TrainingSet) -> Watcher | None:
-    """What passes one function's fit on to `observe` as it develops."""
-    if observe is None or function >= _MOST_OBSERVED_FUNCTIONS:
-        return None
-    return lambda fit: observe(Step(function, fit.steps, fit.gap, data, fit))
+def watchers(observe: StepCallback | None, data: TrainingSet) -> dict[int, Watcher]:
+    """For each function that is observed, what passes its fit on as it develops."""
+    if observe is None:
+        return {}
+
+    def watcher(function: int) -> Watcher:
+        return lambda fit: observe(Step(function, fit.steps, fit.gap, data, fit))
+
+    return {function: watcher(function) for function in range(_MOST_OBSERVED_FUNCTIONS)}

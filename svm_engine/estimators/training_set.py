@@ -1,13 +1,14 @@
 """Prepared training data, and the model that fits to it make up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.arrays import BoolArray, FloatArray, IndexArray
+from svm_engine.estimators.fit_table import FitTable
 from svm_engine.kernels.gram import Gram
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.precomputed import KernelFunction, take
@@ -54,7 +55,7 @@ def map_functions(
     data: TrainingSet,
     context: Context,
     fits_each: int,
-    head_start: Callable[[], dict[int, T]],
+    head_start: Callable[[], BoolArray],
 ) -> list[T]:
     """Call `work` for each function that `head_start` leaves, on the threads that fit in memory."""
 
@@ -62,32 +63,35 @@ def map_functions(
         with context.workspace(is_repeated=fits_each > 1) as workspace:
             return work(function, workspace)
 
-    sizes = data.function_rows.counts.tolist()
-    threads = context.divide(len(sizes), max(sizes), fits_each)
-    results = head_start()
+    sizes = data.function_rows.counts
+    threads = context.divide(len(sizes), int(sizes.max()), fits_each)
     # Largest first, so that no thread is left alone with a long problem at the end.
-    order = sorted(set(range(len(sizes))) - set(results), key=lambda at: (-sizes[at], at))
-    results |= zip(order, context.team.map(run, order, threads), strict=True)
-    return [results[function] for function in range(len(sizes))]
+    order = sorted(head_start().nonzero()[0].tolist(), key=lambda function: -sizes[function])
+    return context.team.map(run, order, threads)
+
+
+def functions_left(data: TrainingSet, tables: list[FitTable]) -> BoolArray:
+    is_left = np.ones(len(data.function_rows.counts), np.bool_)
+    for table in tables:
+        is_left[table.functions] = False
+    return is_left
 
 
 def assemble_model(
     data: TrainingSet,
-    fits: Sequence[Fit],
+    fits: FitTable,
     tol: float,
     classes: IndexArray | None = None,
     **extra: Any,
 ) -> Model:
-    """Gather compact fits' support vectors, grouped by class if `classes` gives each row's."""
-    rows = np.concatenate([fit.rows for fit in fits])
-    values = np.concatenate([fit.coefficients for fit in fits])
-    support = np.flatnonzero(np.bincount(rows, minlength=1))
+    """Gather the support vectors, grouped by class if `classes` gives each row's."""
+    support = np.bincount(fits.rows, minlength=1).nonzero()[0]
     if classes is not None:
-        support = support[np.argsort(classes[support], kind="stable")]
+        support = support[classes[support].argsort(kind="stable")]
     position = np.empty(len(data.weights), np.int64)
     position[support] = np.arange(len(support))
-    starts = np.cumsum([0] + [len(fit.rows) for fit in fits])
-    coefficients = sparse.csr_array((values, position[rows], starts), (len(fits), len(support)))
+    parts = fits.coefficients, position[fits.rows], np.concatenate([[0], fits.counts.cumsum()])
+    coefficients = sparse.csr_array(parts, (len(fits), len(support)))
     coefficients.sort_indices()
     is_precomputed = not callable(data.kernel) and data.kernel.type == "precomputed"
     return Model(
@@ -95,8 +99,8 @@ def assemble_model(
         support=support,
         support_vectors=np.empty((len(support), 0)) if is_precomputed else take(data.X, support),
         coefficients=coefficients,
-        intercepts=np.array([fit.intercept for fit in fits]),
-        squared_norms=np.array([fit.squared_norm for fit in fits]),
+        intercepts=fits.column("intercept"),
+        squared_norms=fits.column("squared_norm"),
         n_features=0 if callable(data.kernel) else data.X.shape[1],
         tol=tol,
         **extra,

@@ -22,7 +22,9 @@ def _one_of(*options: str) -> _Rule:
 
 
 def _number(test: Callable[[Any], bool], description: str, kind: type = Real) -> _Rule:
-    return lambda v: isinstance(v, kind) and test(v), description
+    # Plain types come first, since abstract ones take several times as long to check.
+    kinds = (float, int, Real) if kind is Real else (int, kind)
+    return lambda v: isinstance(v, kinds) and test(v), description
 
 
 def _either(first: _Rule, second: _Rule) -> _Rule:

@@ -95,11 +95,11 @@ class ComputedGram(Gram):
         )
 
     def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
-        return self.unit_rounding(sources, weights) * self.sensitivities(self.rows.norms[queries])
+        return self.unit_rounding(sources, weights) * self.row_sensitivities[queries]
 
     def unit_rounding(self, sources: IndexArray, weights: FloatArray) -> float:
         """`rounding` for a row of sensitivity 1. Float64 can afford to assume the worst."""
-        weights = weights * self.magnitudes(self.rows.norms[sources])
+        weights = weights * self.row_magnitudes[sources]
         if self.dtype == np.float64 or len(sources) < _FEWEST_TO_PROBE:
             return product_rounding(self.dtype, weights)
         shared = max(shared_weight(row, weights) for row in self._probe(sources))
@@ -107,25 +107,37 @@ class ComputedGram(Gram):
 
     def worst_unit_roundings(self, weights: tiles.Weights) -> FloatArray:
         """The most that `unit_rounding` can come to, for each output."""
-        sizes = np.abs(weights.values) * self.magnitudes(self.rows.norms)[weights.positions]
+        sizes = np.abs(weights.values) * self.row_magnitudes[weights.positions]
         return product_rounding(self.dtype, np.ones(1)) * weights.totals(sizes)
 
-    def _probe(self, sources: IndexArray) -> FloatArray:
-        """The kernel function's argument, in float64, from a few of the sources to all of them.
+    def _probe(self, sources: IndexArray) -> RealArray:
+        """The kernel function's argument, from each of a few of the sources to all of them.
 
         Unlike its value, that tells sources apart however far away they are.
         """
-        n, rows = len(sources), self.layout.arrange(self.X[sources], np.float64)
         argument = self.formula._replace(function=tiles.POWER, degree=1)
-        probes, out = np.arange(_PROBES), np.empty((_PROBES, padded(n)))
-        chosen, offsets = (2 * probes + 1) * n // (2 * _PROBES), probes * padded(n)
-        tiles.fill_matrix(argument, rows, chosen, np.arange(n), out.reshape(-1), offsets)
-        return out[:, :n]
+        probes = sources[(2 * np.arange(_PROBES) + 1) * len(sources) // (2 * _PROBES)]
+        out = np.empty((len(sources), padded(_PROBES)), self.dtype)
+        offsets = np.arange(len(sources)) * padded(_PROBES)
+        tiles.fill_matrix(argument, self.rows, sources, probes, out.reshape(-1), offsets)
+        return out[:, :_PROBES].T.copy()
 
     @cached_property
     def worst_rounding(self) -> float:
         farthest = self.rows.norms.argmax(axis=0, keepdims=True)
         return float(self.rounding(farthest, farthest, np.ones(1))[0])
+
+    @cached_property
+    def rounding_shares(self) -> FloatArray:
+        return np.asarray(self.row_magnitudes / (self.row_magnitudes.max() or 1.0))
+
+    @cached_property
+    def row_magnitudes(self) -> FloatArray:
+        return self.magnitudes(self.rows.norms)
+
+    @cached_property
+    def row_sensitivities(self) -> FloatArray:
+        return self.sensitivities(self.rows.norms)
 
     def magnitudes(self, norms: FloatArray) -> FloatArray:
         """m for rows with these norms, such that k(x, z) and its error scale as m(x) * m(z)."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
+from svm_engine.jit import brief
 from svm_engine.kernels.tiles import Rows
 from svm_engine.threads import Team
 
@@ -63,6 +64,11 @@ class Gram(ABC):
     def worst_rounding(self) -> float:
         """The largest `rounding` for one source of weight 1."""
 
+    @property
+    @abstractmethod
+    def rounding_shares(self) -> FloatArray:
+        """For each row, s <= 1 such that K[i, j] rounds by at most s[i] * s[j] of the worst."""
+
     @abstractmethod
     def typical_value(self) -> float:
         """The size of a typical diagonal entry."""
@@ -99,26 +105,42 @@ def product_rounding(dtype: np.dtype[Any], weights: FloatArray, shared: float = 
     Equal values round alike, so their errors add up in full: `shared` is the largest net weight
     that was seen to do so, and the other two terms allow for what was not seen.
     """
-    sizes = np.abs(weights)
-    independent = 2 * np.sqrt(np.square(sizes).sum())
-    repeated = shared + sizes.sum() / 64 + 24 * sizes.max(initial=0.0)
-    of_values = np.finfo(dtype).eps * min(independent + repeated, 2 * sizes.sum())
+    return _product_rounding(float(np.finfo(dtype).eps), weights, shared)
+
+
+@brief
+def _product_rounding(eps: float, weights: FloatArray, shared: float) -> float:
+    size = largest = squares = running = running_squares = 0.0
+    for weight in weights:
+        size += abs(weight)
+        largest = max(largest, abs(weight))
+        squares += weight**2
+        running += weight
+        running_squares += running**2
+    independent, repeated = 2 * np.sqrt(squares), shared + size / 64 + 24 * largest
+    of_values = eps * min(independent + repeated, 2 * size)
     # The running sum is float64, and rounds at its own size after each term.
-    of_sum = np.finfo(np.float64).eps * np.sqrt(np.square(weights.cumsum()).sum())
+    of_sum = np.finfo(np.float64).eps * np.sqrt(running_squares)
     return float(of_values + of_sum) / 2
 
 
-def shared_weight(values: FloatArray, weights: FloatArray) -> float:
+def shared_weight(values: RealArray, weights: FloatArray) -> float:
     """How much weight can round alike, going by the sources' values as one query sees them.
 
     That is the largest net weight in any interval of values, however narrow, or if it is more,
     what the runs of equal float32 values add up to when each run has an error of its own.
     """
     order = values.argsort()
-    values, sums = values[order], np.append(0.0, weights[order].cumsum())
+    return _shared_in_order(values[order], weights[order])
 
-    def before_each_run(values: RealArray) -> FloatArray:
-        return sums.compress(np.concatenate([[True], values[1:] != values[:-1], [True]]))
 
-    runs = np.diff(before_each_run(values.astype(np.float32)))
-    return float(max(np.ptp(before_each_run(values)), 3 * np.sqrt(np.square(runs).sum())))
+@brief
+def _shared_in_order(values: RealArray, weights: FloatArray) -> float:
+    total = before_run = highest = lowest = squares = 0.0
+    for k in range(len(values)):
+        total += weights[k]
+        if k + 1 == len(values) or values[k + 1] != values[k]:
+            highest, lowest = max(highest, total), min(lowest, total)
+            squares += (total - before_run) ** 2
+            before_run = total
+    return float(max(highest - lowest, 3 * np.sqrt(squares)))

@@ -22,6 +22,8 @@ from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.tiles import Rows
 
 _SAMPLE_ROWS = 128
+# A sample this small is copied sooner than SciPy picks its columns.
+_CELLS_QUICKER_DENSE = 2**14
 # Beyond this exponent, float64 cannot recover a distance from norms and a dot product.
 _LARGEST_EXPANDED_EXPONENT = 1e9
 _LARGEST_DENSIFIED_CELLS = 2**26
@@ -46,7 +48,9 @@ class Layout:
     @classmethod
     def choose(cls, X: Matrix, kernel: Kernel) -> "Layout":
         n_rows, width = X.shape
-        sample = X[:: -(-n_rows // _SAMPLE_ROWS)]
+        sample = X if n_rows <= _SAMPLE_ROWS else X[:: -(-n_rows // _SAMPLE_ROWS)]
+        if sample.shape[0] * width <= _CELLS_QUICKER_DENSE:
+            sample = to_dense(sample)
         origin, filled, others = np.zeros(width), 0.0, 0.0
         if not isinstance(sample, np.ndarray):
             counts = np.bincount(sample.indices, minlength=width)
@@ -60,8 +64,9 @@ class Layout:
         if kernel.is_radial:
             # The median is a column's commonest value if it has one, so sparse rows stay sparse.
             origin[columns] = np.sort(sample, axis=0)[len(sample) // 2]
-        filled = (filled + np.count_nonzero(sample != origin[columns])) / len(sample)
-        spread = np.square(np.clip(sample - origin[columns], -1e100, 1e100)).sum() + others
+        shifted = sample - origin[columns]
+        filled = (filled + np.count_nonzero(shifted != 0)) / len(sample)
+        spread = np.square(np.minimum(np.abs(shifted), 1e100)).sum() + others
         is_spread = kernel.type == "rbf" and kernel.gamma * spread > _SPREAD_EXPONENT * len(sample)
         # Sparse rbf tiles go through norms, whose rounding would then need checks in float64.
         penalty = 1.5 if is_spread else 1

@@ -19,7 +19,12 @@ KernelFunction = Callable[[Any, Any], Any]
 class _SuppliedGram(Gram):
     """Takes the values as exact, so only their sums round."""
 
-    _largest = 0.0
+    def __init__(self, n_rows: int, largest: float = 0.0) -> None:
+        self._largest, self._shares = largest, np.ones(n_rows)
+
+    @property
+    def rounding_shares(self) -> FloatArray:
+        return self._shares
 
     def rounding(self, queries: IndexArray, sources: IndexArray, weights: FloatArray) -> FloatArray:
         return np.full(len(queries), product_rounding(self.dtype, weights) * self._largest)
@@ -40,7 +45,7 @@ class PrecomputedGram(_SuppliedGram):
                 f"each training row; this one is {matrix.shape[0]} x {matrix.shape[1]}."
             )
         self._matrix, self._flat = matrix, matrix.reshape(-1)
-        self._largest = max(float(matrix.max()), -float(matrix.min()))
+        super().__init__(len(matrix), max(float(matrix.max()), -float(matrix.min())))
         some = slice(None, None, -(-len(matrix) // 256))
         if np.abs(matrix[some, some] - matrix[some, some].T).max() > 1e-4 * self._largest:
             raise FitError("A precomputed kernel must be symmetric, and this matrix is not.")
@@ -79,6 +84,7 @@ class CallableGram(_SuppliedGram):
     nanoseconds = costs.CALLABLE_VALUE
 
     def __init__(self, X: Any, function: KernelFunction) -> None:
+        super().__init__(count_rows(X))
         self._X, self._function = X, function
 
     def _values(self, rows: IndexArray, columns: IndexArray) -> FloatArray:
@@ -138,10 +144,18 @@ def gather_rows(
     values: RealArray, starts: IndexArray, columns: IndexArray, out: RealArray, offsets: IndexArray
 ) -> None:
     """Set out[offsets[s] + t] = values[starts[s] + columns[t]]."""
-    for s in range(len(starts)):
-        row, out_row = values[starts[s] :], out[offsets[s] :]
+    # Reading four rows at a time keeps more requests to memory under way. The last may repeat.
+    last = len(starts) - 1
+    for a in range(0, len(starts), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        row_a, out_a = values[starts[a] :], out[offsets[a] :]
+        row_b, out_b = values[starts[b] :], out[offsets[b] :]
+        row_c, out_c = values[starts[c] :], out[offsets[c] :]
+        row_d, out_d = values[starts[d] :], out[offsets[d] :]
         for t in range(len(columns)):
-            out_row[t] = row[np.uint64(columns[t])]
+            column = np.uint64(columns[t])
+            out_a[t], out_b[t] = row_a[column], row_b[column]
+            out_c[t], out_d[t] = row_c[column], row_d[column]
 
 
 @compiled

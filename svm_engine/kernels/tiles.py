@@ -21,6 +21,7 @@ from svm_engine.simd import (
     aligned_empty,
     lanes,
     load,
+    load_like,
     splat,
     store,
     widen,
@@ -30,6 +31,10 @@ DOT, SQUARED_DISTANCE, L1_DISTANCE = range(3)
 EXP2, POWER, TANH = range(3)
 # Sources in one tile: 12 kB of kernel values, which stay in the first-level cache.
 _TILE_SOURCES = 96
+# Panels, and the sources that pass them, each take up to this much of the second-level cache.
+_CACHE_BYTES, _MOST_PANELS = 400_000, 8
+# Shorter rows arrive from any cache sooner than their kernel values are computed.
+_WIDE_ROW_BYTES = 256
 
 Slots = NDArray[np.uint32]
 
@@ -96,6 +101,20 @@ def _new_panel(rows: Rows, queries: IndexArray) -> Panel:
     return Panel(values, np.zeros(n_slots, np.uint32), np.zeros(count, rows.values.dtype))
 
 
+@compiled
+def _new_panels(rows: Rows, queries: IndexArray, n_sources: int) -> tuple[list[Panel], int]:
+    """And how many sources to pass by all of them at a time.
+
+    Dense sources that overflow the cache serve several panels each time that they are fetched.
+    """
+    count, row_bytes = lanes(rows.values), rows.width * rows.values.itemsize
+    if len(rows.starts) or row_bytes < _WIDE_ROW_BYTES or n_sources * row_bytes < _CACHE_BYTES:
+        return [_new_panel(rows, queries)], _TILE_SOURCES
+    n_panels = min(_MOST_PANELS, _CACHE_BYTES // (count * row_bytes) + 1, len(queries) // count + 1)
+    step = min(_TILE_SOURCES, (_CACHE_BYTES // (24 * row_bytes) + 1) * 6)
+    return [_new_panel(rows, queries) for _ in range(n_panels)], step
+
+
 @inlined
 def _pack(formula: Formula, rows: Rows, queries: IndexArray, panel: Panel) -> None:
     count, used = lanes(rows.values), 0
@@ -117,8 +136,19 @@ def _pack(formula: Formula, rows: Rows, queries: IndexArray, panel: Panel) -> No
             panel.values[np.uint64(panel.slots[column] * count + lane)] = _at(rows.values, entry)
 
 
+@compiled
+def _pack_all(formula: Formula, rows: Rows, queries: IndexArray, panels: list[Panel]) -> int:
+    """Returns how many of the panels they take."""
+    count = lanes(rows.values)
+    n_used: int = -(-len(queries) // count)
+    for p in range(n_used):
+        _pack(formula, rows, queries[p * count : (p + 1) * count], panels[p])
+    return n_used
+
+
 @inlined
 def _unpack(rows: Rows, queries: IndexArray, panel: Panel) -> None:
+    """Only sparse rows need it, and they have one panel."""
     if len(rows.starts):
         for row in queries:
             for entry in range(rows.starts[row], rows.starts[row + 1]):
@@ -249,23 +279,27 @@ def fill_matrix(
 ) -> None:
     """Set out[offsets[s] + t] = k(sources[s], queries[t]); rows have room for whole vectors."""
     count = lanes(out)
-    panel, tile = _new_panel(rows, queries), aligned_empty(_TILE_SOURCES * count, out.dtype)
-    for t in range(0, len(queries), count):
-        _pack(formula, rows, queries[t : t + count], panel)
-        for first in range(0, len(sources), _TILE_SOURCES):
-            some = sources[first : first + _TILE_SOURCES]
-            fill_tile(formula, rows, some, panel, tile)
-            for s in range(len(some)):
-                store(out, offsets[first + s] + t, load(tile, s * count))
-        _unpack(rows, queries[t : t + count], panel)
+    panels, step = _new_panels(rows, queries, len(sources))
+    tile = aligned_empty(step * count, out.dtype)
+    for start in range(0, len(queries), count * len(panels)):
+        batch = queries[start : start + count * len(panels)]
+        n_used = _pack_all(formula, rows, batch, panels)
+        for first in range(0, len(sources), step):
+            some = sources[first : first + step]
+            for p in range(n_used):
+                fill_tile(formula, rows, some, panels[p], tile)
+                for s in range(len(some)):
+                    store(out, offsets[first + s] + start + p * count, load(tile, s * count))
+        _unpack(rows, batch, panels[0])
 
 
 @inlined
 def _add_weighted(
-    total: Vector, tile: RealArray, first: int, weights: Weights, start: int, stop: int
+    total: Vector, tile: RealArray, first: int, span: int, weights: Weights, output: int
 ) -> Vector:
-    """Add these entries' terms, from the tile that begins at source `first`."""
-    for entry in range(start, stop):
+    """Add an output's terms, from the tile of `span` sources that begins at source `first`."""
+    start = _at(weights.starts, output) + first
+    for entry in range(start, min(start + span, _at(weights.starts, output + 1))):
         values = load(tile, (_at(weights.positions, entry) - first) * lanes(tile))
         # Sums are float64 in either precision, so only the kernel values themselves round.
         total = total + widen(values) * _at(weights.values, entry)
@@ -282,29 +316,32 @@ def multiply(
     queries: IndexArray,
     out: FloatArray,
 ) -> None:
-    """Set out = K(queries, sources) @ weights.T, holding K for one panel of queries at most.
+    """Set out = K(queries, sources) @ weights.T, holding K for a few panels of queries at most.
 
     A single output that weighs every source takes its terms tile by tile. Otherwise the outputs
     take turns over the values of all the sources.
     """
     count, n_outputs = lanes(source_rows.values), out.shape[1]
     is_single = n_outputs == 1 and len(weights.values) == len(sources)
-    span = _TILE_SOURCES if is_single else max(1, len(sources))
-    panel, sums = _new_panel(query_rows, queries), np.empty(count)
-    tile = aligned_empty((span + 1) * count, source_rows.values.dtype)
-    zeros = widen(splat(tile, 0.0))
-    for t in range(0, len(queries), count):
-        some = queries[t : t + count]
-        _pack(formula, query_rows, some, panel)
-        for output in range(n_outputs):
-            total, start, end = zeros, weights.starts[output], weights.starts[output + 1]
-            for first in range(0, len(sources), span):
-                if output == 0:
-                    fill_tile(formula, source_rows, sources[first : first + span], panel, tile)
-                stop = min(start + span, end)
-                total = _add_weighted(total, tile, first, weights, start, stop)
-                start = stop
-            store(sums, 0, total)
-            for lane in range(len(some)):
-                out[t + lane, output] = sums[lane]
-        _unpack(query_rows, some, panel)
+    panels, step = _new_panels(query_rows, queries, len(sources))
+    span = step if is_single else max(1, len(sources))
+    size, sums = (span + 1) * count, np.empty(len(panels) * count)
+    tiles = aligned_empty(len(panels) * size, source_rows.values.dtype)
+    zeros = widen(splat(tiles, 0.0))
+    for start in range(0, len(queries), count * len(panels)):
+        batch = queries[start : start + count * len(panels)]
+        n_used = _pack_all(formula, query_rows, batch, panels)
+        for first in range(0, max(1, len(sources)), span):
+            for s in range(first, min(first + span, len(sources)), step):
+                for p in range(n_used):
+                    tile = tiles[p * size + (s - first) * count :]
+                    fill_tile(formula, source_rows, sources[s : s + step], panels[p], tile)
+            for p in range(n_used):
+                tile, at = tiles[p * size :], p * count
+                n_finished = min(count, len(batch) - at) * (first + span >= len(sources))
+                for output in range(n_outputs):
+                    total = load_like(sums, at, zeros) if first else zeros
+                    store(sums, at, _add_weighted(total, tile, first, span, weights, output))
+                    for lane in range(n_finished):
+                        out[start + at + lane, output] = sums[at + lane]
+        _unpack(query_rows, batch, panels[0])

@@ -4,7 +4,6 @@ Each kernel value is computed once: a class's own block serves all of its pairs,
 two classes serves both ways, and a pair's matrix serves every set of bounds.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,12 +18,14 @@ from svm_engine.simd import MAX_LANES, aligned_empty, block_stride, padded
 from svm_engine.solvers import one_block
 from svm_engine.solvers import state as passes
 from svm_engine.solvers.context import Context
-from svm_engine.solvers.problem import classification
+from svm_engine.solvers.problem import classification, signed_bounds
 
 # A problem that needs more is left to the general solver, which has remedies.
 _MOST_STEPS_PER_VARIABLE = 40
 # A batch's matrices have about this many values in all, which keeps it short and its memory small.
 _VALUES_PER_BATCH = 2**23
+# Small classes are taken together, in bands of up to so many rows, which fill the vectors better.
+_ROWS_PER_BAND = 96
 # What became of a problem.
 SOLVED, IMPRECISE, UNFINISHED = range(3)
 INTERCEPT, SQUARED_NORM, GAP, OBJECTIVE, STEPS, STATUS = range(6)
@@ -43,12 +44,25 @@ class Solved(NamedTuple):
 class _Classes(NamedTuple):
     rows: IndexArray  # sorted by class
     starts: IndexArray  # (classes + 1,)
-    blocks: RealArray  # each class's own kernel values, in rows of whole vectors
-    block_starts: IndexArray
+    blocks: RealArray  # each band's own kernel values, in rows of whole vectors
+    corners: IndexArray  # (classes,) where each class's own values begin among them
+    strides: IndexArray  # (classes,)
 
 
-# Receives a batch's functions and their solutions, and what gives one of them after fewer steps.
-Receiver = Callable[[list[int], Solved, Callable[[int, int], Solved]], None]
+class _Between(NamedTuple):
+    """The kernel values of a batch: rows of negative classes, by those of positive ones."""
+
+    values: RealArray
+    corners: IndexArray  # (pairs,)
+    stride: int
+
+
+# A Gram's `worst_rounding` and `rounding_shares`.
+_Rounding = tuple[float, FloatArray]
+# Gives one pair of a batch after so many steps.
+Stopper = Callable[[int, int], Solved]
+# Receives a batch's functions and their solutions.
+Receiver = Callable[[IndexArray, Solved, Stopper], None]
 
 
 def solve(
@@ -68,13 +82,41 @@ def solve(
     size = quick.dtype.itemsize
     # A pair may take the general solver's memory for a block, and the classes half of all.
     is_suited &= sizes**2 * size <= 9 * context.largest_block**2
-    counts *= np.bincount(pairs[is_suited].ravel(), minlength=len(counts)) > 0
-    block_starts = np.append(0, np.cumsum(counts * padded(counts)))
-    if 0 < block_starts[-1] * size <= _half_of_memory(context):
-        blocks, starts = aligned_empty(block_starts[-1], quick.dtype), np.cumsum(np.bincount(y))
-        classes = _Classes(np.argsort(y, kind="stable"), np.append(0, starts), blocks, block_starts)
-        batches = _Batches(gram, quick, classes, pairs, bounds, context)
-        batches.solve(np.flatnonzero(is_suited), receive)
+    is_needed = np.bincount(pairs[is_suited].ravel(), minlength=len(counts)) > 0
+    bands = _form_bands(counts * is_needed)
+    heights = np.bincount(bands, counts * is_needed).astype(np.int64)
+    if 0 < (heights * padded(heights)).sum() * size <= _half_of_memory(context):
+        rows = y.argsort(kind="stable")
+        classes = _lay_out(rows[is_needed[y[rows]]], counts * is_needed, bands, heights, quick)
+        batches = _Batches(gram, quick, classes, bands, pairs, bounds, context)
+        batches.solve(is_suited.nonzero()[0], receive)
+
+
+def _form_bands(counts: IndexArray) -> IndexArray:
+    """Each class's band, which is a run of classes."""
+    bands, band, height = [], 0, 0
+    for count in counts.tolist():
+        if height and height + count > _ROWS_PER_BAND:
+            band += 1
+            height = 0
+        height += count
+        bands.append(band)
+    return np.array(bands)
+
+
+def _lay_out(
+    rows: IndexArray, counts: IndexArray, bands: IndexArray, heights: IndexArray, gram: Gram
+) -> _Classes:
+    starts, strides = _edges(counts), padded(heights)[bands]
+    block_starts = _edges(heights * padded(heights))
+    places = starts[:-1] - _edges(heights)[bands]  # of each class within its band
+    corners = block_starts[bands] + places * (strides + 1)
+    return _Classes(rows, starts, aligned_empty(block_starts[-1], gram.dtype), corners, strides)
+
+
+def _edges(sizes: IndexArray) -> IndexArray:
+    """Where each of these pieces starts when they are laid end to end, and where the last ends."""
+    return np.concatenate([[0], sizes.cumsum()])
 
 
 def _half_of_memory(context: Context) -> int:
@@ -88,72 +130,70 @@ class _Batches:
         exact: Gram,
         gram: Gram,
         classes: _Classes,
+        bands: IndexArray,
         pairs: IndexArray,
         bounds: FloatArray,
         context: Context,
     ) -> None:
         self._exact, self._gram, self._classes = exact, gram, classes
         self._pairs, self._bounds, self._context = pairs, bounds, context
-        self._counts = np.diff(classes.starts)
-        self._members = [classes.rows[a:b] for a, b in pairwise(classes.starts.tolist())]
+        self._counts, self._bands = np.diff(classes.starts), bands
         self._spare_memory: list[RealArray] = []
 
     def solve(self, functions: IndexArray, receive: Receiver) -> None:
         classes, team = self._classes, self._context.team
+        bands = list(pairwise(_edges(np.bincount(self._bands)).tolist()))
 
-        def fill_own(label: int) -> None:
-            self._fill(self._members[label], label, classes.blocks[classes.block_starts[label] :])
+        def fill_own(band: tuple[int, int]) -> None:
+            if len(rows := classes.rows[classes.starts[band[0]] : classes.starts[band[1]]]):
+                self._fill(rows, rows, classes.blocks[classes.corners[band[0]] :])
 
         sizes = self._counts[self._pairs[functions]].sum(axis=1)
         cost = len(self._bounds) * costs.batched_pair(sizes, self._exact.nanoseconds).sum()
         matrix_bytes = int(sizes.max()) ** 2 * self._gram.dtype.itemsize
         threads = _half_of_memory(self._context) // matrix_bytes
-        if cost < costs.WORK_WORTH_SHARING * len(self._counts):
+        if cost < costs.WORK_WORTH_SHARING * len(bands):
             threads = 1
-        team.map(fill_own, np.flatnonzero(np.diff(classes.block_starts)).tolist(), threads)
-        team.map(lambda batch: self._run(batch, receive), self._divide(functions), threads)
+        team.map(fill_own, bands, threads)
+        team.map(lambda batch: self._run(batch, receive), self._divide(functions, sizes), threads)
 
-    def _divide(self, functions: IndexArray) -> list[list[int]]:
-        """The pairs of a batch have the same positive class."""
-        pairs, batches = self._pairs[functions], defaultdict(list)
-        values = len(self._bounds) * (self._counts[pairs].sum(axis=1) + MAX_LANES) ** 2
-        keys = np.cumsum(values) // _VALUES_PER_BATCH + pairs[:, 0]
-        for function, key in zip(functions.tolist(), keys.tolist(), strict=True):
-            batches[key].append(function)
-        return list(batches.values())
+    def _divide(self, functions: IndexArray, sizes: IndexArray) -> list[IndexArray]:
+        """The pairs of a batch have their positive classes in one band."""
+        values = len(self._bounds) * (sizes + MAX_LANES) ** 2
+        keys = values.cumsum() // _VALUES_PER_BATCH + self._bands[self._pairs[functions, 0]]
+        cuts = [0, *((keys[1:] != keys[:-1]).nonzero()[0] + 1).tolist(), len(keys)]
+        return [functions[start:stop] for start, stop in pairwise(cuts)]
 
-    def _fill(self, sources: IndexArray, label: int, out: RealArray) -> None:
-        queries = self._members[label]
+    def _fill(self, sources: IndexArray, queries: IndexArray, out: RealArray) -> None:
         offsets = np.arange(len(sources)) * padded(len(queries))
         self._gram.fill(sources, queries, out, offsets, self._context.team)
 
-    def _run(self, functions: list[int], receive: Receiver) -> None:
-        first, others = self._pairs[functions[0], 0], self._pairs[functions, 1]
-        sources = np.concatenate([self._members[label] for label in others.tolist()])
-        height, dtype = padded(self._counts[first] + self._counts[others].max()), self._gram.dtype
-        stride, width = block_stride(height, dtype), padded(self._counts[first])
+    def _rows_of(self, labels: IndexArray) -> tuple[IndexArray, IndexArray]:
+        """The rows of these classes, each class once, and where each label's begin among them."""
+        is_chosen = np.bincount(labels, minlength=len(self._counts)) > 0
+        ends = (self._counts * is_chosen).cumsum()
+        return self._classes.rows[is_chosen.repeat(self._counts)], (ends - self._counts)[labels]
+
+    def _run(self, functions: IndexArray, receive: Receiver) -> None:
+        pairs = self._pairs[functions]
+        queries, columns = self._rows_of(pairs[:, 0])
+        sources, lines = self._rows_of(pairs[:, 1])
+        height, width = padded(int(self._counts[pairs].sum(axis=1).max())), padded(len(queries))
+        stride = block_stride(height, self._gram.dtype)
         memory = self._memory(height * stride + len(sources) * width)
-        matrix, between = memory[: height * stride], memory[height * stride :]
-        self._fill(sources, first, between)
-        limits = self._context.tol, self._gram.worst_rounding
+        matrix, values = memory[: height * stride], memory[height * stride :]
+        self._fill(sources, queries, values)
+        rounding = self._gram.worst_rounding, self._gram.rounding_shares
+        operands = self._bounds, matrix, stride, self._context.tol, rounding
 
-        def solve_some(start: int, stop: int, max_steps: int) -> Solved:
-            values = between[self._counts[others[:start]].sum() * width :] if start else between
-            operands = (
-                self._classes,
-                first,
-                others[start:stop],
-                values,
-                self._bounds,
-                matrix,
-                stride,
-            )
-            return _solve_batch(*operands, *limits, max_steps)
+        def solve_some(some: slice, max_steps: int) -> Solved:
+            between = _Between(values, lines[some] * width + columns[some], width)
+            return _solve_batch(self._classes, pairs[some], between, *operands, max_steps)
 
-        solved = solve_some(0, len(functions), 2**62)
-        for which, pair in np.argwhere(solved.figures[:, :, STATUS] == IMPRECISE).tolist():
-            self._look_closer(solved, which, pair, self._counts[first])
-        receive(functions, solved, lambda at, steps: solve_some(at, at + 1, steps))
+        solved = solve_some(slice(None), 2**62)
+        for which, pair in zip(*(solved.figures[:, :, STATUS] == IMPRECISE).nonzero(), strict=True):
+            self._look_closer(solved, which, pair, self._counts[pairs[pair, 0]])
+        receive(functions, solved, lambda at, steps: solve_some(slice(at, at + 1), steps))
         self._spare_memory.append(memory)
 
     def _look_closer(self, solved: Solved, which: int, pair: int, n_first: int) -> None:
@@ -182,15 +222,20 @@ class _Batches:
 
 
 @inlined
+def _count(classes: _Classes, label: int) -> int:
+    return int(classes.starts[label + 1] - classes.starts[label])
+
+
+@inlined
 def _copy_own_block(
     classes: _Classes, label: int, matrix: RealArray, corner: int, stride: int
 ) -> None:
-    count = classes.starts[label + 1] - classes.starts[label]
-    width = padded(count)
+    count = _count(classes, label)
+    width = classes.strides[label]
     for s in range(count):
         to, start = (
             np.uint64(corner + s * stride),
-            np.uint64(classes.block_starts[label] + s * width),
+            np.uint64(classes.corners[label] + s * width),
         )
         for t in range(np.uint64(count)):
             matrix[to + t] = classes.blocks[start + t]
@@ -198,9 +243,8 @@ def _copy_own_block(
 
 @inlined
 def _copy_both_ways(
-    between: RealArray, n_first: int, n_other: int, matrix: RealArray, stride: int
+    between: RealArray, width: int, n_first: int, n_other: int, matrix: RealArray, stride: int
 ) -> None:
-    width = padded(n_first)
     for s in range(n_other):
         to, start = np.uint64((n_first + s) * stride), np.uint64(s * width)
         for t in range(np.uint64(n_first)):
@@ -214,42 +258,46 @@ def _copy_both_ways(
 @compiled
 def _solve_batch(
     classes: _Classes,
-    first: int,
-    others: IndexArray,
-    between: RealArray,
+    pairs: IndexArray,
+    between: _Between,
     bounds: FloatArray,
     matrix: RealArray,
     stride: int,
     tol: float,
-    rounding: float,
+    rounding: _Rounding,
     max_steps: int,
 ) -> Solved:
-    """`between` has a row for each row of the `others`, with its values for the `first` class."""
-    n_first = classes.starts[first + 1] - classes.starts[first]
-    starts = np.zeros(len(others) + 1, np.int64)
-    for pair, other in enumerate(others):
-        starts[pair + 1] = (
-            starts[pair] + n_first + classes.starts[other + 1] - classes.starts[other]
-        )
-    shape = len(bounds), starts[-1]
-    figures = np.empty((len(bounds), len(others), 6))
-    solved = Solved(
-        np.empty(starts[-1], np.int64), starts, np.zeros(shape), np.empty(shape), figures
-    )
-    _copy_own_block(classes, first, matrix, 0, stride)
-    for pair, other in enumerate(others):
-        n = starts[pair + 1] - starts[pair]
+    starts = np.zeros(len(pairs) + 1, np.int64)
+    for pair in range(len(pairs)):
+        n = _count(classes, pairs[pair, 0]) + _count(classes, pairs[pair, 1])
+        starts[pair + 1] = starts[pair] + n
+    shape, rows = (len(bounds), starts[-1]), np.empty(starts[-1], np.int64)
+    figures = np.empty((len(bounds), len(pairs), 6))
+    solved = Solved(rows, starts, np.zeros(shape), np.empty(shape), figures)
+    for pair in range(len(pairs)):
+        first, other = pairs[pair, 0], pairs[pair, 1]
+        n_first, n = _count(classes, first), starts[pair + 1] - starts[pair]
         for k in range(n):
-            place = (
-                classes.starts[first] + k if k < n_first else classes.starts[other] + k - n_first
-            )
-            solved.rows[starts[pair] + k] = classes.rows[place]
+            offset = classes.starts[first] if k < n_first else classes.starts[other] - n_first
+            rows[starts[pair] + k] = classes.rows[offset + k]
+        if pair == 0 or first != pairs[pair - 1, 0]:
+            _copy_own_block(classes, first, matrix, 0, stride)
         _copy_own_block(classes, other, matrix, n_first * (stride + 1), stride)
-        _copy_both_ways(between, n_first, n - n_first, matrix, stride)
-        between = between[(n - n_first) * padded(n_first) :]
+        values = between.values[between.corners[pair] :]
+        _copy_both_ways(values, between.stride, n_first, n - n_first, matrix, stride)
         allowed = min(max_steps, _MOST_STEPS_PER_VARIABLE * n)
         _solve_pair(solved, pair, n_first, bounds, matrix, stride, tol, rounding, allowed)
     return solved
+
+
+@inlined
+def _start_from(previous: FloatArray, bounds: FloatArray, beta: FloatArray) -> None:
+    """If it is feasible, as on the way up a grid of C. Where no bound binds, it is the solution."""
+    for k in range(len(beta)):
+        if abs(previous[k]) > bounds[k]:
+            return
+    for k in range(len(beta)):
+        beta[k] = previous[k]
 
 
 @compiled
@@ -261,20 +309,23 @@ def _solve_pair(
     matrix: RealArray,
     stride: int,
     tol: float,
-    rounding: float,
+    rounding: _Rounding,
     max_steps: int,
 ) -> None:
     start, stop = solved.starts[pair], solved.starts[pair + 1]
-    n, levels = stop - start, np.empty(1)
-    target, lower, upper, group = np.empty(n), np.zeros(n), np.zeros(n), np.zeros(n, np.int64)
+    rows, n, levels = solved.rows[start:stop], stop - start, np.empty(1)
+    target, own_bounds, group = np.ones(n), np.empty(n), np.zeros(n, np.int64)
+    target[n_first:] = -1.0
+    residual, up, down = np.empty(n), np.empty(n), np.empty(n)
     for which in range(len(bounds)):
-        for k in range(n):
-            target[k] = 1.0 if k < n_first else -1.0
-            side = upper if k < n_first else lower
-            side[k] = target[k] * bounds[which, solved.rows[start + k]]
         beta, figures = solved.beta[which, start:stop], solved.figures[which, pair]
-        state = passes.State(beta, np.empty(n), np.empty(n), np.empty(n), lower, upper, group, 0.0)
-        gap, goal, steps, size = one_block.descend(
+        for k in range(n):
+            own_bounds[k] = bounds[which, rows[k]]
+        if which:
+            _start_from(solved.beta[which - 1, start:stop], own_bounds, beta)
+        lower, upper = signed_bounds(target, own_bounds)
+        state = passes.State(beta, residual, up, down, lower, upper, group, 0.0)
+        gap, goal, steps = one_block.descend(
             state, target, matrix, stride, tol, 1.0, max_steps, levels
         )
         figures[SQUARED_NORM] = 0.0
@@ -283,5 +334,6 @@ def _solve_pair(
             solved.scores[which, start + k] = target[k] - state.residual[k] + levels[0]
         figures[INTERCEPT], figures[GAP], figures[STEPS] = levels[0], gap, steps
         figures[OBJECTIVE] = passes.objective(state, target)
-        is_precise = gap + 2 * one_block.worst_error(size, rounding, n, matrix) <= 2 * goal
+        error = one_block.worst_error(beta, rows, rounding[0], rounding[1], matrix)
+        is_precise = gap + 2 * error <= 2 * goal
         figures[STATUS] = (SOLVED if is_precise else IMPRECISE) if gap < goal else UNFINISHED

@@ -108,10 +108,10 @@ class Context:
         yield workspace
         self._workspaces.append(workspace)
 
-    def note(self, fraction: float, gap: float, objective: float) -> None:
-        """Record how far this thread's problem has come; 1 means that it is finished."""
+    def note(self, fraction: float, gap: float, objective: float, n_problems: int = 1) -> None:
+        """Record how far this thread's problems have come; 1 means that they are finished."""
         if self._reporter:
-            self._reporter.note(self._share, fraction, gap, objective)
+            self._reporter.note(self._share * n_problems, fraction, gap, objective)
 
     def finish(self) -> None:
         if self._reporter:

@@ -9,7 +9,8 @@ from svm_engine.solvers.problem import Problem
 
 def scatter(rows: IndexArray) -> FloatArray:
     """Numbers in [0, 1) that spread evenly over any run or stride of rows, without a seed."""
-    return np.asarray((rows * 0.6180339887498949) % 1.0)
+    multiples = rows * 0.6180339887498949
+    return np.asarray(multiples - np.floor(multiples))
 
 
 def meet_totals(problem: Problem, beta: FloatArray, residual: FloatArray) -> FloatArray:
@@ -19,9 +20,7 @@ def meet_totals(problem: Problem, beta: FloatArray, residual: FloatArray) -> Flo
         shortfall, pieces, costs = _list_moves(
             beta, residual, *arrays, group, float(total), float(problem.epsilon)
         )
-        _make_moves(
-            beta, problem.lower, problem.upper, shortfall, pieces[costs.argsort(kind="stable")]
-        )
+        _make_moves(beta, problem.lower, problem.upper, shortfall, pieces[costs.argsort()])
     return beta
 
 

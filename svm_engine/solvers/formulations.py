@@ -15,7 +15,7 @@ from svm_engine.errors import FitError, InfeasibleNuError, NoMarginError, NotSep
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.observer import Iterate, Observer
-from svm_engine.solvers.problem import Outcome, Problem, Solution, classification
+from svm_engine.solvers.problem import Outcome, Problem, Solution, classification, signed_bounds
 from svm_engine.solvers.solve import solve
 from svm_engine.solvers.workspace import Workspace
 
@@ -27,7 +27,7 @@ _THINNEST_MARGIN = 1e-7
 _GAVE_UP = (Outcome.ILL_CONDITIONED, Outcome.IMPRECISE)
 
 
-@dataclass(slots=True)  # freezing would take longer than solving a small pair of classes
+@dataclass(frozen=True)
 class Fit:
     """One decision function: f(x) = sum(coefficients * k(X[rows], x)) + intercept."""
 
@@ -47,8 +47,8 @@ class Fit:
     def compact(self) -> "Fit":
         """Only the support vectors, and nothing to start another fit from."""
         used = self.coefficients.nonzero()[0]
-        figures = self.intercept, self.squared_norm, self.gap, self.objective, self.steps
-        return Fit(self.rows[used], self.coefficients[used], *figures, self.outcome, self.sigmoid)
+        rows, coefficients = self.rows[used], self.coefficients[used]
+        return replace(self, rows=rows, coefficients=coefficients, scores=None, solution=None)
 
 
 # Receives a fit as it develops.
@@ -222,7 +222,7 @@ class NuSvc(Formulation):
         unit = _unit(task, gram)
         factor = 2.0 ** -math.floor(math.log2(max(1.0, unit)))
         y, weights = task.y, task.weights * factor
-        lower, upper = -weights * (y < 0), weights * (y > 0)
+        lower, upper = signed_bounds(y, weights)
         half, smaller = self.nu * weights.sum() / 2, min(upper.sum(), -lower.sum())
         self.check(smaller, weights.sum())
         group, totals = (y < 0).astype(np.int64), (min(half, smaller), -min(half, smaller))

@@ -6,12 +6,16 @@ iteration solves one system with a row for each feature and each group (Ferris a
 predictor and corrector. The result is only a start: SMO checks it and has the last word.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
+from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.linear import add_row, combine, dense_rows, project, row_dot
@@ -20,16 +24,23 @@ from svm_engine.solvers import state as passes
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.feasible import meet_totals
 from svm_engine.solvers.problem import Problem
-from svm_engine.threads import single_threaded_blas
+from svm_engine.threads import Team, single_threaded_blas
 
 _MOST_FEATURES = 1000
 _MOST_ITERATIONS = 150
 # Rounding to the bounds is tried once the duality gap is this share of the objective.
 _NEARLY_OPTIMAL = 1e-7
+# Each has a normal matrix of its own.
+_MOST_PIECES = 8
 
 
 def suits(problem: Problem, features: Rows) -> bool:
     return features.width <= min(_MOST_FEATURES, max(100, len(problem) // 4))
+
+
+def iteration_cost(problem: Problem, features: Rows) -> float:
+    filled = len(features.values) / len(features.norms)
+    return costs.newton_iteration(len(problem), features.width, filled)
 
 
 class _Iterate(NamedTuple):
@@ -83,8 +94,8 @@ def _follow_central_path(
         context.team.checkpoint()
         previous = point
         try:
-            point, duality_gap = _newton_step(problem, features, point, model)
-        except (linalg.LinAlgError, FloatingPointError):
+            point, duality_gap = _newton_step(problem, features, point, model, context.team)
+        except FloatingPointError:
             break
         beta = problem.lower + point.above
         size = abs(float(model[:width] @ model[:width]) / 2 - float(problem.target @ beta))
@@ -99,28 +110,53 @@ def _follow_central_path(
     return (best if attempts else problem.lower + point.above), iteration
 
 
+class _Piece(NamedTuple):
+    """Some of the variables in a Newton step, as views of its arrays."""
+
+    rows: IndexArray
+    group: IndexArray
+    target: FloatArray
+    lower: FloatArray
+    theta: FloatArray  # the inverse of the curvature that the barrier gives each variable
+    residual: FloatArray
+    force: FloatArray
+    point: _Iterate
+    step: _Iterate
+
+
+def _cut_up(problem: Problem, features: Rows, point: _Iterate, step: _Iterate) -> list[_Piece]:
+    """The pieces do not depend on the threads, and so neither does the order of any sum."""
+    worth = int(iteration_cost(problem, features) / costs.NEWTON_PIECE)
+    count, n = min(_MOST_PIECES, 2 ** (worth // 2).bit_length()), len(problem)
+    arrays = problem.rows, problem.group, problem.target, problem.lower, *np.empty((3, n))
+    return [
+        _Piece._make(
+            [array[a:b] for array in arrays]
+            + [_Iterate(*[array[a:b] for array in iterate]) for iterate in (point, step)]
+        )
+        for a, b in pairwise(n * k // count for k in range(count + 1))
+    ]
+
+
 def _newton_step(
-    problem: Problem, features: Rows, point: _Iterate, model: FloatArray
+    problem: Problem, features: Rows, point: _Iterate, model: FloatArray, team: Team
 ) -> tuple[_Iterate, float]:
     """Advance `model` in place, and return the next iterate with its duality gap."""
     n, width = len(problem), features.width
-    data = features, problem.rows, problem.group
-    # theta is the inverse of the curvature that the barrier gives each variable.
-    theta, residual = np.empty(n), np.empty(n)
-    infeasibility = np.concatenate([-model[:width], -np.array(problem.totals)])
-    mean = _linearise(
-        *data, problem.target, problem.lower, point, model, theta, residual, infeasibility
-    )
-    factor = linalg.cho_factor(_normal_matrix(problem, features, theta), check_finite=False)
-
     step = _Iterate(np.zeros(n), np.zeros(0), np.zeros(n), np.zeros(n))
-    centre = 0.0
-    for _ in ("predictor", "corrector"):
-        right = infeasibility.copy()
-        force = _right_side(*data, point, step, centre, theta, residual, right)
-        model_step = linalg.cho_solve(factor, right, check_finite=False)
-        length = _direction(*data, point, step, centre, theta, force, model_step)
-        centre = mean * (_mean_product(point, step, length) / mean) ** 3
+    pieces = _cut_up(problem, features, point, step)
+    matrices, rights = zip(*team.map(partial(_linearise, features, model), pieces), strict=True)
+    factor, mean = _factorise(matrices, width), _mean_product(point, step, 0.0)
+
+    def find_step(rights: Sequence[FloatArray], centre: float) -> tuple[FloatArray, float]:
+        right = sum(rights) - np.concatenate([model[:width], problem.totals])
+        model_step = linalg.lapack.dpotrs(factor, right)[0]
+        return model_step, min(team.map(partial(_direction, features, model_step, centre), pieces))
+
+    _, length = find_step(rights, 0.0)  # the predictor
+    centre = mean * (_mean_product(point, step, length) / mean) ** 3
+    corrected = team.map(partial(_right_side, features, len(model), centre), pieces)
+    model_step, length = find_step(corrected, centre)
     if not np.isfinite(model_step).all() or not length > 1e-12:
         raise FloatingPointError
     length *= 0.995
@@ -128,21 +164,35 @@ def _newton_step(
     return _advance(point, step, length), 2 * n * _mean_product(point, step, length)
 
 
-def _normal_matrix(problem: Problem, features: Rows, theta: FloatArray) -> FloatArray:
-    """The upper triangle of [Z G]' diag(theta) [Z G] + diag(I, 0); G marks the groups."""
-    width, size = features.width, features.width + len(problem.totals)
-    matrix = np.zeros((size, size))
-    _add_outer_products(features, problem.rows, problem.group, theta, matrix)
+def _linearise(features: Rows, model: FloatArray, piece: _Piece) -> tuple[FloatArray, FloatArray]:
+    """Its parts of [Z G]' diag(theta) [Z G] and of the predictor's right side.
+
+    G marks the groups. Only their rows and the features' upper triangle are certain to be filled.
+    """
+    width, matrix = features.width, np.zeros((len(model), len(model)))
+    _measure(features, model, piece)
+    _add_outer_products(features, piece.rows, piece.group, piece.theta, matrix)
     if len(features.starts) == 0:
         step = max(256, 2**16 // width)
-        for start in range(0, len(problem), step):
-            piece = slice(start, start + step)
-            scaled = dense_rows(features, problem.rows[piece], np.sqrt(theta[piece]))
-            matrix[:width, :width] += scaled.T @ scaled
+        with np.errstate(all="ignore"):
+            for start in range(0, len(piece.rows), step):
+                some = slice(start, start + step)
+                scaled = dense_rows(features, piece.rows[some], np.sqrt(piece.theta[some]))
+                matrix[:width, :width] += scaled.T @ scaled
+    return matrix, _right_side(features, len(model), 0.0, piece)
+
+
+def _factorise(parts: Sequence[FloatArray], width: int) -> FloatArray:
+    """The Cholesky factor of the normal matrix, which is the parts' sum plus diag(I, 0)."""
+    matrix = sum(parts[1:], parts[0])
+    size = len(matrix)
     matrix[:width, width:] = matrix[width:, :width].T
     # The small factor keeps the matrix positive definite when rounding would not.
     matrix.flat[:: size + 1] = matrix.diagonal() * (1 + 1e-14) + (np.arange(size) < width) + 1e-300
-    return matrix
+    factor, failed_at = linalg.lapack.dpotrf(matrix)
+    if failed_at:
+        raise FloatingPointError
+    return np.asarray(factor)
 
 
 @compiled
@@ -163,71 +213,38 @@ def _add_outer_products(
 
 
 @compiled
-def _linearise(
-    features: Rows,
-    rows: IndexArray,
-    group: IndexArray,
-    target: FloatArray,
-    lower: FloatArray,
-    point: _Iterate,
-    model: FloatArray,
-    theta: FloatArray,
-    residual: FloatArray,
-    infeasibility: FloatArray,
-) -> float:
-    """Fill the last three arguments, and return the mean product of distance and multiplier."""
-    total = 0.0
-    for k, row in enumerate(rows):
+def _measure(features: Rows, model: FloatArray, piece: _Piece) -> None:
+    """Fill its theta and residuals."""
+    point = piece.point
+    for k, row in enumerate(piece.rows):
         above, below = point.above[k], point.below[k]
-        theta[k] = above * below / (point.lower_dual[k] * below + point.upper_dual[k] * above)
-        residual[k] = target[k] - row_dot(features, row, model) - model[features.width + group[k]]
-        add_row(features, row, lower[k] + above, infeasibility)
-        infeasibility[features.width + group[k]] += lower[k] + above
-        total += above * point.lower_dual[k] + below * point.upper_dual[k]
-    return total / (2 * len(rows))
+        piece.theta[k] = above * below / (point.lower_dual[k] * below + point.upper_dual[k] * above)
+        score = row_dot(features, row, model) + model[features.width + piece.group[k]]
+        piece.residual[k] = piece.target[k] - score
 
 
 @compiled
-def _right_side(
-    features: Rows,
-    rows: IndexArray,
-    group: IndexArray,
-    point: _Iterate,
-    step: _Iterate,
-    centre: float,
-    theta: FloatArray,
-    residual: FloatArray,
-    right: FloatArray,
-) -> FloatArray:
-    """Add the variables' part to `right`, and return the force on each."""
-    force = np.empty(len(rows))
-    for k in range(len(rows)):
+def _right_side(features: Rows, size: int, centre: float, piece: _Piece) -> FloatArray:
+    """Fill its forces, and return its part of the normal equations' right side."""
+    point, step, right = piece.point, piece.step, np.zeros(size)
+    for k in range(len(piece.rows)):
         from_lower = (centre - step.above[k] * step.lower_dual[k]) / point.above[k]
         from_upper = (centre + step.above[k] * step.upper_dual[k]) / point.below[k]
-        force[k] = residual[k] + from_lower - from_upper
-    for k, row in enumerate(rows):
-        add_row(features, row, theta[k] * force[k], right)
-        right[features.width + group[k]] += theta[k] * force[k]
-    return force
+        piece.force[k] = piece.residual[k] + from_lower - from_upper
+    for k, row in enumerate(piece.rows):
+        weight = piece.lower[k] + point.above[k] + piece.theta[k] * piece.force[k]
+        add_row(features, row, weight, right)
+        right[features.width + piece.group[k]] += weight
+    return right
 
 
 @compiled
-def _direction(
-    features: Rows,
-    rows: IndexArray,
-    group: IndexArray,
-    point: _Iterate,
-    step: _Iterate,
-    centre: float,
-    theta: FloatArray,
-    force: FloatArray,
-    model_step: FloatArray,
-) -> float:
-    """Overwrite `step`, and return how much of it keeps the iterate positive."""
-    steepest = 1.0
-    for k, row in enumerate(rows):
-        change = row_dot(features, row, model_step) + model_step[features.width + group[k]]
-        move, predicted = theta[k] * (force[k] - change), step.above[k]
+def _direction(features: Rows, model_step: FloatArray, centre: float, piece: _Piece) -> float:
+    """Overwrite its step, and return how much of that keeps the iterate positive."""
+    point, step, steepest = piece.point, piece.step, 1.0
+    for k, row in enumerate(piece.rows):
+        change = row_dot(features, row, model_step) + model_step[features.width + piece.group[k]]
+        move, predicted = piece.theta[k] * (piece.force[k] - change), step.above[k]
         low, high = point.lower_dual[k], point.upper_dual[k]
         over_above, over_below = 1 / point.above[k], 1 / point.below[k]
         low_step = (centre - predicted * step.lower_dual[k] - low * move) * over_above - low

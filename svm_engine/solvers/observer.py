@@ -28,3 +28,8 @@ class Observer:
     def show(self, iterate: Iterate) -> None:
         self.due = max(iterate.steps + 1, int(iterate.steps * _SPACING))
         self._callback(iterate)
+
+    def replay(self, iterate_after: Callable[[int], Iterate], steps: int) -> None:
+        """Show a descent that took one call. Run again, it takes the same path."""
+        while self.due < steps:
+            self.show(iterate_after(self.due))

@@ -6,7 +6,7 @@ The outer level's bookkeeping would take longer than the arithmetic, and holds t
 import numpy as np
 
 from svm_engine import costs
-from svm_engine.arrays import FloatArray, RealArray
+from svm_engine.arrays import FloatArray, IndexArray, RealArray
 from svm_engine.jit import brief, compiled
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
@@ -47,36 +47,45 @@ def solve(
     operands = state, problem.target, matrix, stride, context.tol, problem.least_scale
     allowed = steps_before_pivots(n)
 
-    def solve_for(max_steps: int) -> tuple[float, float, int, float]:
+    def solve_for(max_steps: int) -> tuple[float, float, int]:
         beta[:], steps = start, 0
         for rounds_left in range(_MOST_ROUNDS_OF_PIVOTS, -1, -1):
-            gap, goal, more, size = descend(*operands, min(allowed, max_steps - steps), levels)
+            gap, goal, more = descend(*operands, min(allowed, max_steps - steps), levels)
             steps += more
             if gap < goal or steps == max_steps or rounds_left == 0:
                 break
             block = np.arange(n), matrix, stride
             steps += pivot_block(state, *block, levels, goal / 2, max_steps - steps)[0]
-        return gap, goal, steps, size
+        return gap, goal, steps
+
+    def iterate_after(max_steps: int) -> Iterate:
+        gap, _, steps = solve_for(max_steps)
+        return Iterate(problem.rows, beta, levels, gap, steps)
 
     max_steps = context.max_steps or 2**62
-    gap, goal, steps, size = solve_for(max_steps)
-    errors[:] = error = worst_error(size, gram.worst_rounding, n, matrix)
+    gap, goal, steps = solve_for(max_steps)
+    rounding = gram.worst_rounding, gram.rounding_shares
+    errors[:] = error = worst_error(beta, problem.rows, *rounding, matrix)
     if not (gap < goal and error <= goal / 2):
         return None
     if observer:
-        # The descent is one call, but deterministic: stopped after k steps, it gives iterate k.
-        while observer.due < steps:
-            gap_then, _, steps_then, _ = solve_for(observer.due)
-            observer.show(Iterate(problem.rows, beta, levels, gap_then, steps_then))
+        observer.replay(iterate_after, steps)
         solve_for(max_steps)
     objective = passes.objective(state, problem.target)
     return Solution(beta, residual, errors, levels, gap, objective, steps, Outcome.CONVERGED)
 
 
 @brief
-def worst_error(size: float, rounding: float, n: int, matrix: RealArray) -> float:
+def worst_error(
+    beta: FloatArray, rows: IndexArray, rounding: float, shares: FloatArray, matrix: RealArray
+) -> float:
     """Of a residual. The running sums are float64, so they only add to errors in that precision."""
-    return float(size * rounding * (n**0.5 if matrix.itemsize == 8 else 1.0))
+    size = largest_share = 0.0
+    for k, row in enumerate(rows):
+        size += abs(beta[k]) * shares[row]
+        largest_share = max(largest_share, shares[row])
+    summing = len(rows) ** 0.5 if matrix.itemsize == 8 else 1.0
+    return float(size * largest_share * rounding * summing)
 
 
 @compiled
@@ -89,19 +98,17 @@ def descend(
     least_scale: float,
     max_steps: int,
     levels: FloatArray,
-) -> tuple[float, float, int, float]:
-    """Fill `state` and `levels`; return the gap, its goal, the steps and the 1-norm of beta."""
+) -> tuple[float, float, int]:
+    """Fill `state` and `levels`, and return the gap, its goal and the steps."""
     n, steps = len(target), 0
     everyone, tops, bottoms = np.arange(n), np.empty(len(levels)), np.empty(len(levels))
     passes.reset_offsets(state)
     for rounds_left in range(20, -1, -1):
-        size = 0.0
         for t in range(n):
             state.residual[t] = target[t]
         for s in range(n):
             beta, row = state.beta[s], matrix[s * stride :]
             if beta != 0:
-                size += abs(beta)
                 for t in range(n):
                     state.residual[t] -= beta * row[t]
         gap = passes.survey(state, everyone, np.empty(0), tops, bottoms)
@@ -112,4 +119,4 @@ def descend(
         steps += solve_block(
             state, everyone, matrix, stride, levels, gap, goal / 2, max_steps - steps
         )
-    return gap, goal, steps, size
+    return gap, goal, steps

@@ -12,6 +12,7 @@ from enum import Enum
 import numpy as np
 
 from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.jit import compilable
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,13 @@ class Problem:
 
 def classification(rows: IndexArray, y: FloatArray, bounds: FloatArray) -> Problem:
     """beta = y * alpha, with 0 <= alpha <= bounds and sum(beta) = 0."""
-    return Problem(rows, y, -bounds * (y < 0), bounds * (y > 0), np.zeros(len(rows), np.int64))
+    return Problem(rows, y, *signed_bounds(y, bounds), np.zeros(len(rows), np.int64))
+
+
+@compilable
+def signed_bounds(y: FloatArray, bounds: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The lower and upper bounds of y * alpha, where 0 <= alpha <= bounds."""
+    return -bounds * (y < 0), bounds * (y > 0)
 
 
 class Outcome(Enum):

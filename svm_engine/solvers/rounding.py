@@ -41,7 +41,7 @@ class RoundingErrors:
         state, rows = self._state, self._problem.rows
         # A kernel value rounds the same way each time, so only the net change matters.
         change, self._covered = state.beta - self._covered, state.beta.copy()
-        moved = change.nonzero()[0]
+        moved = (change != 0).nonzero()[0]
         added = gram.rounding(rows, rows[moved], change[moved])
         self.errors = np.sqrt(self.errors**2 + added**2)
         is_doubtful = passes.violations(state, bottoms, tops) + self.errors > tol / 2

@@ -22,6 +22,8 @@ _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
 # the kernel values that take the time.
 _BLOCK_GAP_SHARE, _EXPENSIVE_BLOCK_GAP_SHARE = 0.2, 0.07
 _STEPS_PER_BLOCK = 100_000
+# Most of a block's kernel values go unread if it has more variables than these for each step.
+_MOST_VARIABLES_PER_STEP = 3
 # After pivots, pair steps get this share of their time, in case they now do better.
 _PAIR_STEP_SHARE = 0.25
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
@@ -57,6 +59,7 @@ class Smo:
         self._everyone, self._scratch = np.arange(n), np.zeros(n, np.bool_)
         self._tops, self._bottoms, self._levels = np.empty((3, len(problem.totals)))
         self._steps = self._blocks = 0
+        self._steps_per_block = float(context.largest_block)  # a running mean
         self._other_work = 0  # the cost of blocks and pivots, in pair steps
         self._objective = 0.0  # kept up for progress reports only
         self._pivots_due = steps_before_pivots(n)
@@ -73,7 +76,7 @@ class Smo:
         if focus is not None:
             self._catch_up(focus, before)
             self._descend(focus, _NOBODY)
-            others = np.setdiff1d(others, focus, assume_unique=True)
+            others = np.delete(others, focus)
         self._catch_up(others, before)
         self._objective = passes.objective(state, self._problem.target)
         outcome = self._converge()
@@ -130,6 +133,7 @@ class Smo:
                 n_groups = len(self._tops)
                 # In a flat valley a small gap says little about how far there is to go.
                 share = 0.0 if self._steps >= self._pivots_due else share
+                size = self._block_size(n_free, _MOST_VARIABLES_PER_STEP * self._steps_per_block)
                 block = passes.choose_block(
                     self._state, active, block, size, n_groups, self._scratch
                 )
@@ -178,14 +182,16 @@ class Smo:
         allowed = min(_STEPS_PER_BLOCK, crawl, min(limit, self._pivots_due) - self._steps)
         steps = solve_block(*operands, gap, goal, allowed)
         self._steps += steps
+        self._steps_per_block = (self._steps_per_block + steps) / 2
         if steps == crawl:  # however few steps the whole problem has taken
             self._pivots_due = self._steps
 
     def _catch_up(self, variables: IndexArray, before: FloatArray) -> None:
         """Update residuals that were right when beta was `before`."""
-        change = self._state.beta - before
-        if len(moved := change.nonzero()[0]):
-            self._state.residual[variables] -= self._product(variables, moved, change[moved])
+        state = self._state
+        if len(moved := (state.beta != before).nonzero()[0]):
+            change = state.beta[moved] - before[moved]
+            self._survey(variables, self._product(variables, moved, change))
 
     def _product(self, queries: IndexArray, sources: IndexArray, change: FloatArray) -> FloatArray:
         rows, kernel = self._problem.rows, self._workspace.reader(self._gram)
@@ -213,12 +219,12 @@ class Smo:
             self._obstacle = Outcome.IMPRECISE
         return self._obstacle is not None
 
-    def _block_size(self, n_free: int) -> int:
+    def _block_size(self, n_free: int, most_needed: float = math.inf) -> int:
         """Free variables do best together."""
         if self._steps >= self._pivots_due:
             return self._context.largest_block * 2 // 3
         by_rows = _BLOCK_PER_ROOT_OF_ROWS * math.sqrt(len(self._problem))
-        wanted = max(_SMALLEST_BLOCK, by_rows, _BLOCK_PER_FREE * n_free)
+        wanted = max(_SMALLEST_BLOCK, by_rows, min(_BLOCK_PER_FREE * n_free, most_needed))
         return min(self._context.largest_block, int(wanted))
 
     def _open_cache(self, active: IndexArray, n_rows_needed: int) -> None:

@@ -21,6 +21,8 @@ from svm_engine.solvers.workspace import Workspace
 _SAMPLE_TOL = 0.1
 # A linear problem is first solved for this many variables for each feature, if those are few.
 _UNSURE_PER_FEATURE, _MOST_UNSURE_SHARE = 40, 0.25
+# After a warm start, these are in doubt, and so many more for each variable without slack.
+_FEWEST_UNSURE, _UNSURE_PER_TIGHT = 256, 4
 _NEWTON_ITERATIONS, _SHARE_FOR_COORDINATES, _FEWEST_SWEEPS = 15, 0.4, 50
 
 
@@ -36,7 +38,7 @@ def find_start(
     if (features := gram.features()) is not None:
         return _linear_start(problem, gram, features, context)
     if warm is not None:
-        return Start(meet_totals(problem, warm.beta, warm.residual))
+        return _warm_start(problem, warm, context.tol)
     if (sample := _sample_of(problem, context)) is not None:
         tol = max(context.tol, _SAMPLE_TOL * (float(problem.target.std()) or 1.0))
         start = find_start(sample, gram, context, workspace, None)
@@ -53,6 +55,18 @@ def cold_start(problem: Problem) -> FloatArray:
     return meet_totals(problem, zeros, problem.target + 1e-9 * scatter(problem.rows))
 
 
+def _warm_start(problem: Problem, warm: Solution, tol: float) -> Start:
+    """Most of the change falls on variables that had little slack, so those are solved first."""
+    beta = meet_totals(problem, warm.beta, warm.residual)
+    state = passes.new_state(problem, beta, warm.residual)
+    slack = -passes.violations(state, warm.levels, warm.levels)
+    slack[beta != warm.beta] = -np.inf
+    n_unsure = _FEWEST_UNSURE + _UNSURE_PER_TIGHT * int(np.count_nonzero(slack < tol))
+    if 2 * n_unsure > len(problem):
+        return Start(beta)
+    return Start(beta, np.sort(np.argpartition(slack, n_unsure)[:n_unsure]))
+
+
 def _sample_of(problem: Problem, context: Context) -> Problem | None:
     is_large = len(problem) >= sampling.FEWEST_VARIABLES and context.max_steps is None
     return sampling.sample_of(problem) if is_large else None
@@ -63,7 +77,7 @@ def _linear_start(problem: Problem, gram: Gram, features: Rows, context: Context
     most_turns = np.inf
     if interior_point.suits(problem, features):
         filled = len(features.values) / len(features.norms)
-        newton = _NEWTON_ITERATIONS * costs.newton_iteration(len(problem), features.width, filled)
+        newton = _NEWTON_ITERATIONS * interior_point.iteration_cost(problem, features)
         most_turns = _SHARE_FOR_COORDINATES * newton / costs.coordinate_step(filled)
     is_promising = most_turns > _FEWEST_SWEEPS * len(problem)
     if is_promising and (found := coordinate.approach(problem, features, context, most_turns)):

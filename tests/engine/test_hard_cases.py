@@ -73,7 +73,7 @@ def test_ill_conditioned_problems_are_solved(model, X, y):
     ("model", "X", "y"),
     [
         slow_case(SVR(kernel="poly", degree=7, gamma=4000), *IRIS),
-        (SVC(C=1e12, kernel="linear"), *blobs(2)),
+        (SVC(C=1e14, kernel="linear"), *blobs(2)),
         (SVC(tol=1e-17), *blobs()),
     ],
     ids=name_of_model,
