@@ -86,14 +86,14 @@ class Model:
         tolerance = self.tol if tolerance is None else tolerance
         cost = n_rows * scorer.nanoseconds
         if cost < costs.WORK_WORTH_SHARING:
-            return finish(scorer.scores(X, tolerance))
+            return finish(scorer.scores(X, tolerance, n_rows))
         parts: dict[int, RealArray] = {}
         most_rows = 2 ** (_MOST_SCORES // len(self.intercepts)).bit_length()  # whole vectors
 
         def score_part(start: int, stop: int) -> None:
             for first in range(start, stop, most_rows):
                 rows = X[first : min(first + most_rows, stop)]
-                parts[first] = finish(scorer.scores(rows, tolerance))
+                parts[first] = finish(scorer.scores(rows, tolerance, n_rows))
 
         Team(1 if callable(self.kernel) else n_jobs).split(score_part, n_rows, cost)
         return np.concatenate([parts[start] for start in sorted(parts)])
@@ -175,7 +175,7 @@ class _ConstantScorer:
     def __init__(self, intercepts: FloatArray) -> None:
         self._intercepts = intercepts
 
-    def scores(self, X: Any, tolerance: float) -> FloatArray:
+    def scores(self, X: Any, tolerance: float, batch_rows: int) -> FloatArray:
         return np.tile(self._intercepts, (count_rows(X), 1))
 
 

@@ -29,8 +29,11 @@ class Scorer(Protocol):
     # Roughly what one row costs.
     nanoseconds: float
 
-    def scores(self, X: Any, tolerance: float) -> FloatArray:
-        """(rows, functions). Each is within `tolerance` of the float64 value, and has its sign."""
+    def scores(self, X: Any, tolerance: float, batch_rows: int) -> FloatArray:
+        """(rows, functions). Each is within `tolerance` of the float64 value, and has its sign.
+
+        X is a thread's part of a batch. The batch's size chooses the method, so that threads don't.
+        """
 
 
 class LinearScorer:
@@ -48,7 +51,7 @@ class LinearScorer:
         # For a row on the boundary, the terms add up to minus the intercept or cancel each other.
         self._near_zero = _ORDER_SHARE * (1 + np.abs(intercepts))
 
-    def scores(self, X: Matrix, tolerance: float) -> FloatArray:
+    def scores(self, X: Matrix, tolerance: float, batch_rows: int) -> FloatArray:
         if self._columns is not None:
             X = take_columns(X, self._columns)
         scores = np.ascontiguousarray(to_dense(X @ self._weights))
@@ -72,8 +75,9 @@ class CallableScorer:
         self._linear = LinearScorer(coefficients, intercepts)
         self.nanoseconds = costs.CALLABLE_VALUE_TO_SCORE * count_rows(vectors)
 
-    def scores(self, X: Any, tolerance: float) -> FloatArray:
-        return self._linear.scores(call_kernel(self._function, X, self._vectors), tolerance)
+    def scores(self, X: Any, tolerance: float, batch_rows: int) -> FloatArray:
+        values = call_kernel(self._function, X, self._vectors)
+        return self._linear.scores(values, tolerance, batch_rows)
 
 
 class TileScorer:
@@ -97,9 +101,14 @@ class TileScorer:
         reduction = costs.COEFFICIENT * coefficients.nnz + costs.SCORE * len(intercepts)
         self.nanoseconds = len(self._sources) * self._exact.layout.nanoseconds + reduction
 
-    def scores(self, X: Matrix, tolerance: float) -> FloatArray:
-        is_one_panel = X.shape[0] <= MAX_LANES // 2  # in float64 too
-        if is_one_panel or X.shape[0] * self.nanoseconds < costs.SCORING_WORTH_FLOAT32:
+    def scores(self, X: Matrix, tolerance: float, batch_rows: int) -> FloatArray:
+        if batch_rows <= _FEW_ROWS and self._can_transpose:
+            scores = self._transposed.scores(to_dense(X))
+            # It adds in another order than a batch does, which must not decide a sign.
+            if not _count_near_zero(scores, self._near_zero):
+                return scores
+        is_one_panel = batch_rows <= MAX_LANES // 2  # in float64 too
+        if is_one_panel or batch_rows * self.nanoseconds < costs.SCORING_WORTH_FLOAT32:
             return self._exact_scores(X)
         float32 = self._exact.in_float32() if tolerance else self._exact
         if float32 is self._exact or self._typical_error > min(tolerance, 0.1):
@@ -115,11 +124,6 @@ class TileScorer:
         return scores
 
     def _exact_scores(self, X: Matrix) -> FloatArray:
-        if X.shape[0] <= _FEW_ROWS and self._can_transpose:
-            scores = self._transposed.scores(to_dense(X))
-            # It adds in another order than a batch does, which must not decide a sign.
-            if not _count_near_zero(scores, self._near_zero):
-                return scores
         return self._multiply(self._exact, self._exact.layout.arrange(X, np.float64))
 
     def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:

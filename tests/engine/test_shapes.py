@@ -25,6 +25,13 @@ def test_wide_rows_score_alike_in_any_batch(width, n_classes):
     assert_array_equal(scores[37:], model.scores(X[37:301], n_jobs=2))
 
 
+@pytest.mark.parametrize("n_rows", [130, 200, 260])
+def test_a_threads_short_part_is_scored_as_the_rest_of_the_batch(n_rows):
+    X = np.random.default_rng(0).normal(size=(601, 300))
+    model = SVC().fit(X, np.arange(len(X)) % 2).model_
+    assert_array_equal(*(model.scores(X[:n_rows], n_jobs) for n_jobs in (1, 4)))
+
+
 def test_a_large_linear_fit_does_not_depend_on_the_threads():
     random = np.random.default_rng(0)
     X = random.normal(size=(7000, 100)) * np.geomspace(0.1, 10, 100)
