@@ -24,6 +24,8 @@ from svm_engine.solvers.workspace import Workspace
 _HARD_MARGIN_BOUND = 1e9
 # In nu-SVC, a margin below this is taken for none at all, where weights and kernel values are 1.
 _THINNEST_MARGIN = 1e-7
+# A poor local optimum may attract most starts, and only small problems can afford to try many.
+_MOST_RESTARTS, _MOST_RESTARTED_VARIABLES = 16, 20_000
 _GAVE_UP = (Outcome.ILL_CONDITIONED, Outcome.IMPRECISE)
 
 
@@ -117,6 +119,10 @@ class Formulation(ABC):
         observer = observer_for(watch, self._scale) if watch else None
         start = warm.solution if warm else None
         solution = solve(problem, gram, context, workspace, start, observer)
+        most_restarts = min(_MOST_RESTARTS, _MOST_RESTARTED_VARIABLES // len(problem))
+        while problem.attempt < most_restarts and self._is_poor_local_optimum(problem, solution):
+            problem = replace(problem, attempt=problem.attempt + 1)
+            solution = solve(problem, gram, context, workspace, None)
         solution = self._accept(problem, solution, context.tol)
         fit = _read(problem, solution, len(task.rows), self._scale(solution.levels))
         if watch:
@@ -125,6 +131,10 @@ class Formulation(ABC):
 
     @abstractmethod
     def _pose(self, task: Task, gram: Gram) -> Problem: ...
+
+    def _is_poor_local_optimum(self, problem: Problem, solution: Solution) -> bool:
+        """Whether it stands for no model, where another start might lead to one."""
+        return False
 
     def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
         """The solution to make a model of. Raises if it stands for none."""
@@ -230,6 +240,11 @@ class NuSvc(Formulation):
         rows_worth = min(1.0, self.nu * int(np.count_nonzero(weights)) / 2)
         thinnest = _THINNEST_MARGIN * min(1.0, unit) * factor * rows_worth
         return Problem(task.rows, 0 * y, lower, upper, group, totals, least_scale=thinnest)
+
+    def _is_poor_local_optimum(self, problem: Problem, solution: Solution) -> bool:
+        # Only a kernel that is not positive definite can make the margin negative.
+        is_negative = _margin(solution.levels) < -max(problem.least_scale, solution.gap)
+        return is_negative and solution.outcome is Outcome.CONVERGED
 
     def _accept(self, problem: Problem, solution: Solution, tol: float) -> Solution:
         is_too_thin = _margin(solution.levels) < problem.least_scale

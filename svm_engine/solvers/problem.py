@@ -29,6 +29,8 @@ class Problem:
     # Without targets, scores are only as large as the margin, or with one group the level.
     # Where that is below 1, tol shrinks with it, but by no smaller a factor than this.
     least_scale: float = 1.0
+    # Each number gives another cold start, which matters only where there are local optima.
+    attempt: int = 0
 
     def __len__(self) -> int:
         return len(self.rows)

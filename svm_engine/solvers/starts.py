@@ -52,7 +52,8 @@ def cold_start(problem: Problem) -> FloatArray:
     zeros = np.zeros(len(problem))
     if not any(problem.totals):
         return zeros
-    return meet_totals(problem, zeros, problem.target + 1e-9 * scatter(problem.rows))
+    tie_breaks = 1e-9 * scatter(problem.rows * (1 + problem.attempt))
+    return meet_totals(problem, zeros, problem.target + tie_breaks)
 
 
 def _warm_start(problem: Problem, warm: Solution, tol: float) -> Start:

@@ -170,6 +170,14 @@ def test_awkward_problems_keep_every_promise(index):
     assert not awkward.examine(case).broken_promises, case
 
 
+def test_a_local_optimum_without_a_margin_is_left_for_another():
+    case = awkward.draw(4, 1927)
+    assert (case.machine, case.settings["kernel"]) == ("NuSVC", "sigmoid")
+    finding = awkward.examine(case)
+    assert finding.converged
+    assert not finding.broken_promises
+
+
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "poly"])
 def test_wide_sparse_rows_are_solved_like_dense_ones(kernel):
     X = sparse.random_array((700, 3000), density=0.01, rng=0, format="csr")
