@@ -1,16 +1,21 @@
 """Turning scores into probabilities."""
 
+import math
+
 import numpy as np
 from scipy.special import expit
 
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.jit import compiled, inlined
+from svm_engine.kernels.functions import exp2, log1p
 from svm_engine.multiclass import REST
+from svm_engine.simd import lanes, load, maximum, minimum, padded, splat, sum_of
 
 # Pairwise probabilities stay this far from 0 and 1, which keeps their coupling solvable.
 LEAST_PROBABILITY = 1e-7
 _LEAST_SLOPE = 1e-6
 _COUPLING_RESIDUAL = 1e-14
+_LOG2_E = math.log2(math.e)
 
 
 def fit_sigmoid(scores: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[float, float]:
@@ -19,35 +24,41 @@ def fit_sigmoid(scores: FloatArray, y: FloatArray, weights: FloatArray) -> tuple
     Targets are smoothed by one imagined row of each class, so separable scores give a finite
     slope. The slope is positive: a higher score never means a lower probability.
     """
-    positives, negatives = float(weights[y > 0].sum()), float(weights[y < 0].sum())
-    if weights.any() and (unit := float(weights[weights > 0].mean())) < 1:
-        # Weights below 1 are shares, not counts, and the imagined rows would drown them.
-        weights, positives, negatives = weights / unit, positives / unit, negatives / unit
-    targets = np.where(y > 0, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    prior = float(np.log((positives + 1) / (negatives + 1)))
-    slope, offset = _minimise_log_loss(scores, targets, weights, prior)
+    rows, prior = _smooth_targets(scores, y, weights)
+    slope, offset = _minimise_log_loss(rows, prior)
     return (slope, offset) if slope > _LEAST_SLOPE else (_LEAST_SLOPE, prior)
 
 
 @compiled
-def _minimise_log_loss(
-    scores: FloatArray, targets: FloatArray, weights: FloatArray, offset: float
-) -> tuple[float, float]:
+def _smooth_targets(
+    scores: FloatArray, y: FloatArray, weights: FloatArray
+) -> tuple[FloatArray, float]:
+    """Scores, targets and weights, filled up to whole vectors, and the classes' log odds."""
+    positives = negatives = count = 0.0
+    for k in range(len(y)):
+        positives += weights[k] * (y[k] > 0)
+        negatives += weights[k] * (y[k] < 0)
+        count += weights[k] > 0
+    # Weights below 1 are shares, not counts, and the imagined rows would drown them.
+    unit = min(1.0, (positives + negatives) / count) if count else 1.0
+    positives, negatives = positives / unit, negatives / unit
+    rows = np.zeros((3, padded(len(y))))
+    for k in range(len(y)):
+        rows[0, k] = scores[k]
+        rows[1, k] = (positives + 1) / (positives + 2) if y[k] > 0 else 1 / (negatives + 2)
+        rows[2, k] = weights[k] / unit
+    return rows, math.log((positives + 1) / (negatives + 1))
+
+
+@compiled
+def _minimise_log_loss(rows: FloatArray, offset: float) -> tuple[float, float]:
     """Newton's method, halving any step that does not lower the loss."""
     slope = slope_step = offset_step = 0.0
     best = np.inf
     for _ in range(200):
-        loss = by_slope = by_offset = mixed = 0.0
-        slope_curvature = offset_curvature = 1e-12
-        for k, score in enumerate(scores):
-            z = (slope + slope_step) * score + offset + offset_step
-            tail = np.exp(-abs(z))
-            p = (1.0 if z > 0 else tail) / (1 + tail)
-            loss += weights[k] * (max(z, 0.0) + np.log1p(tail) - targets[k] * z)
-            error, curvature = weights[k] * (p - targets[k]), weights[k] * p * (1 - p)
-            by_slope, by_offset = by_slope + error * score, by_offset + error
-            slope_curvature += curvature * score * score
-            mixed, offset_curvature = mixed + curvature * score, offset_curvature + curvature
+        loss, by_slope, by_offset, slope_curvature, mixed, offset_curvature = _log_loss(
+            rows[0], rows[1], rows[2], slope + slope_step, offset + offset_step
+        )
         if loss < best:
             best, slope, offset = loss, slope + slope_step, offset + offset_step
             determinant = slope_curvature * offset_curvature * (1 + 1e-9) - mixed * mixed
@@ -58,6 +69,29 @@ def _minimise_log_loss(
         if abs(slope_step) + abs(offset_step) < 1e-7:
             break
     return slope, offset
+
+
+@inlined
+def _log_loss(
+    scores: FloatArray, targets: FloatArray, weights: FloatArray, slope: float, offset: float
+) -> tuple[float, float, float, float, float, float]:
+    """With its two first derivatives and its three second ones."""
+    loss = by_slope = by_offset = mixed = splat(scores, 0.0)
+    slope_curvature = offset_curvature = splat(scores, 1e-13)
+    for k in range(0, len(scores), lanes(scores)):
+        score, target, weight = load(scores, k), load(targets, k), load(weights, k)
+        z = slope * score + offset
+        # The odds are for : against, with the larger of them 1, so that neither overflows.
+        in_favour = exp2(minimum(z, 0.0) * _LOG2_E)
+        against = exp2(maximum(z, 0.0) * -_LOG2_E)
+        p = in_favour / (in_favour + against)
+        loss = loss + weight * (maximum(z, 0.0) + log1p(in_favour * against) - target * z)
+        error, curvature = weight * (p - target), weight * p * (1.0 - p)
+        by_slope, by_offset = by_slope + error * score, by_offset + error
+        slope_curvature = slope_curvature + curvature * score * score
+        mixed, offset_curvature = mixed + curvature * score, offset_curvature + curvature
+    first = sum_of(loss), sum_of(by_slope), sum_of(by_offset)
+    return (*first, sum_of(slope_curvature), sum_of(mixed), sum_of(offset_curvature))
 
 
 def probabilities(scores: FloatArray, sigmoids: FloatArray, pairs: IndexArray) -> FloatArray:

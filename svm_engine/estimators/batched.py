@@ -63,12 +63,14 @@ def _tabulate(
     request: PairProblems, functions: IndexArray, solved: Solved, which: int, is_solved: BoolArray
 ) -> FitTable:
     is_used = (solved.beta[which] != 0) & is_solved.repeat(solved.starts[1:] - solved.starts[:-1])
+    used = is_used.nonzero()[0]
+    edges = used.searchsorted(solved.starts)
     calibrated = [] if request.folds is None else np.flatnonzero(is_solved).tolist()
     return FitTable(
         functions[is_solved],
-        np.add.reduceat(is_used, solved.starts[:-1], dtype=np.int64)[is_solved],
-        solved.rows[is_used],
-        solved.beta[which][is_used],
+        (edges[1:] - edges[:-1])[is_solved],
+        solved.rows[used],
+        solved.beta[which][used],
         solved.figures[which, is_solved, :STATUS],
         np.array([_calibrate(request, solved, which, at) for at in calibrated]).reshape(-1, 2),
         Outcome.CONVERGED,

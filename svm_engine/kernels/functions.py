@@ -18,6 +18,7 @@ def _exp2_coefficients(degree: int) -> tuple[float, ...]:
 
 # The lowest degrees whose error is below each precision's rounding.
 _SINGLE, _DOUBLE = _exp2_coefficients(5), _exp2_coefficients(10)
+_ATANH = tuple(1 / odd for odd in range(31, 0, -2))
 # Results stay above 2**-60, which keeps later products clear of slow denormal numbers.
 _LARGEST_EXPONENT = 60.0
 
@@ -40,6 +41,16 @@ def exp2(t: Vector) -> Vector:
     if lanes(t) == MAX_LANES:
         return _exp2_by(t, _SINGLE, 1.5 * 2.0**23)
     return _exp2_by(t, _DOUBLE, 1.5 * 2.0**52)
+
+
+@inlined
+def log1p(t: Vector) -> Vector:
+    """log(1 + t) for 0 <= t <= 1, as 2 * atanh(s), whose series gains a digit with each term."""
+    s = t / (2.0 + t)
+    series = splat(t, 0.0)
+    for coefficient in _ATANH:
+        series = series * (s * s) + coefficient
+    return 2.0 * s * series
 
 
 @inlined

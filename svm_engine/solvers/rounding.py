@@ -6,6 +6,7 @@ import numpy as np
 
 from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray
+from svm_engine.jit import brief
 from svm_engine.kernels import extended
 from svm_engine.kernels.gram import Gram
 from svm_engine.solvers import state as passes
@@ -25,6 +26,18 @@ def suits_float32(problem: Problem, gram: Gram) -> bool:
     return 1e-6 < scale < 1e8 and reach < 1e4 * scale
 
 
+@brief
+def _add_errors(errors: FloatArray, added: FloatArray, beta: FloatArray) -> float:
+    """Add independent errors in place, and return the error of beta @ residual."""
+    for k in range(len(errors)):
+        errors[k] = math.sqrt(errors[k] ** 2 + added[k] ** 2)
+    squares = 0.0
+    for k in range(len(errors)):
+        if beta[k] != 0:
+            squares += (beta[k] * errors[k]) ** 2
+    return math.sqrt(squares)
+
+
 class RoundingErrors:
     """`errors` estimates how far each residual of `state` is from the truth."""
 
@@ -40,17 +53,16 @@ class RoundingErrors:
         """
         state, rows = self._state, self._problem.rows
         # A kernel value rounds the same way each time, so only the net change matters.
-        change, self._covered = state.beta - self._covered, state.beta.copy()
-        moved = (change != 0).nonzero()[0]
-        added = gram.rounding(rows, rows[moved], change[moved])
-        self.errors = np.sqrt(self.errors**2 + added**2)
+        moved = (state.beta != self._covered).nonzero()[0]
+        added = gram.rounding(rows, rows[moved], state.beta[moved] - self._covered[moved])
+        self._covered[moved] = state.beta[moved]
+        objective_error = _add_errors(self.errors, added, state.beta)
         is_doubtful = passes.violations(state, bottoms, tops) + self.errors > tol / 2
-        if gram.dtype == np.float32:
-            # Errors that leave the gap alone can still spoil the objective that is reported.
-            objective_error = math.sqrt(np.square(state.beta * self.errors).sum())
-            if objective_error > 2e-4 * abs(passes.objective(state, self._problem.target)):
-                is_doubtful |= state.beta != 0
-        return np.flatnonzero(is_doubtful)
+        # Errors that leave the gap alone can still spoil the objective that is reported.
+        allowed = 2e-4 * abs(passes.objective(state, self._problem.target))
+        if gram.dtype == np.float32 and objective_error > allowed:
+            is_doubtful |= state.beta != 0
+        return is_doubtful.nonzero()[0]
 
     def recompute(self, exact: Gram, variables: IndexArray, tol: float, team: Team) -> None:
         """In float64, and in long double where only that brings the error well below tol."""

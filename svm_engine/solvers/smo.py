@@ -23,7 +23,9 @@ _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
 _BLOCK_GAP_SHARE, _EXPENSIVE_BLOCK_GAP_SHARE = 0.2, 0.07
 _STEPS_PER_BLOCK = 100_000
 # Most of a block's kernel values go unread if it has more variables than these for each step.
-_MOST_VARIABLES_PER_STEP = 3
+_MOST_VARIABLES_PER_STEP = 1.5
+# Fits that share a kernel keep its rows if this share of them fits, since not all are ever needed.
+_LEAST_SHARE_KEPT = 0.75
 # After pivots, pair steps get this share of their time, in case they now do better.
 _PAIR_STEP_SHARE = 0.25
 # Variables with more slack than this share of the gap are set aside, if few enough remain.
@@ -72,7 +74,7 @@ class Smo:
         passes.reset_offsets(state)
         is_expensive = len(others) ** 2 * self._gram.nanoseconds > costs.MATRIX_WORTH_KEEPING
         if self._workspace.is_repeated and is_expensive and not self._is_guide:
-            self._open_cache(others, n_rows_needed=len(others))
+            self._open_cache(others, n_rows_needed=int(_LEAST_SHARE_KEPT * len(others)))
         if focus is not None:
             self._catch_up(focus, before)
             self._descend(focus, _NOBODY)
