@@ -16,6 +16,7 @@ from service.access.keys import KeyStore
 from service.database.connection import open_database
 from service.datasets import routes as dataset_routes
 from service.datasets.store import DatasetStore
+from service.evaluation import routes as evaluation_routes
 from service.exchange import routes as exchange_routes
 from service.heavy.pool import Pool
 from service.jobs import routes as job_routes
@@ -44,6 +45,7 @@ _ROUTES = [
     job_routes,
     prediction_routes,
     model_routes,
+    evaluation_routes,
     plot_routes,
     exchange_routes,
     dataset_routes,

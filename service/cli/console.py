@@ -1,6 +1,7 @@
 """Printing results and errors. Users' text stays text: no markup, and no control characters."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, NoReturn
@@ -10,8 +11,26 @@ import typer
 from service.errors import BusyError, ServiceError, UnavailableError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Details = Annotated[
+    bool, typer.Option("--details", help="Add each class's figures, and the solver's.")
+]
 
 FAILED, REFUSED, UNAVAILABLE, INTERRUPTED = 1, 2, 3, 130
+
+
+# For each field of a request that has one, its option.
+_OPTIONS: dict[str, str] = {}
+
+
+def learn_options(commands: Iterable[Any]) -> None:
+    for option in (option for command in commands for option in command.params):
+        if (flag := option.opts[0]).startswith("-"):
+            _OPTIONS[option.name] = _OPTIONS[flag.lstrip("-")] = flag
+
+
+def in_own_terms(message: str) -> str:
+    """The server writes a field's name in backticks, so that each front end can use its own."""
+    return re.sub(r"`(\w+)`", lambda found: _OPTIONS.get(found[1], found[0]), message)
 
 
 def printable(value: Any) -> str:
@@ -20,12 +39,12 @@ def printable(value: Any) -> str:
 
 
 def say(text: str) -> None:
-    typer.echo(printable(text))
+    typer.echo(printable(in_own_terms(text)))
 
 
 def note(text: str) -> None:
     """On standard error, which a pipe does not take."""
-    typer.echo(printable(text), err=True)
+    typer.echo(printable(in_own_terms(text)), err=True)
 
 
 def print_json(value: Any) -> None:

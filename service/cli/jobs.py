@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from service.cli import console, remote
-from service.cli.console import AsJson
+from service.cli.console import AsJson, Details
+from service.cli.reading import Reading, reads_a_file
 from service.cli.remote import PANEL, DataFile, OtherFields, Url, connected
 from service.cli.report import print_job
 
@@ -56,7 +57,9 @@ _MaxRows = Annotated[int | None, _text("The most rows that the kernel auto is fi
 
 
 @app.command(rich_help_panel=PANEL)
+@reads_a_file
 def train(
+    reading: Reading,
     file: DataFile,
     target: Annotated[str | None, _text("The column to predict: its name or position.")] = None,
     name: Annotated[str | None, _text("The model's name. By default, the file's.")] = None,
@@ -65,14 +68,17 @@ def train(
     cost: Annotated[str | None, _text("The penalty on errors.", "-C", "--C")] = None,
     gamma: Annotated[str | None, _text("The kernel's gamma.")] = None,
     ignore: Annotated[list[str] | None, _text("A column to leave out. Repeatable.")] = None,
+    features: Annotated[
+        list[str] | None, _text("Use only this column. Repeatable.", "--feature")
+    ] = None,
     column_types: _ColumnTypes = None,
     group: _Group = None,
     time: _Time = None,
     positive: _Positive = None,
     threshold: _Threshold = None,
     max_rows: _MaxRows = None,
-    sheet: remote.Sheet = None,
-    missing: remote.Missing = None,
+    time_limit: Annotated[float | None, _text("The most seconds that the job may run.")] = None,
+    tags: remote.Tags = None,
     tune: Annotated[bool, _text("Search harder for the best settings.", "--tune")] = False,
     probability: Annotated[
         bool, _text("Give probabilities with a named kernel, as auto does.", "--probability")
@@ -81,16 +87,17 @@ def train(
     others: OtherFields = None,
     wait: Annotated[bool, typer.Option(help="Follow the job. Ctrl-C cancels it.")] = True,
     url: Url = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on a file, and report how it does on held-out rows."""
     fields = {"target": target, "task": task, "kernel": kernel, "C": cost, "gamma": gamma}
-    reading: dict[str, Any] = {"ignore": ignore, "column_types": _parse_types(column_types)}
-    reading |= {"sheet": sheet, "missing": missing}
+    columns = {"ignore": ignore, "features": features, "column_types": _parse_types(column_types)}
     judging = {"group": group, "time": time, "positive": positive}
     deciding = {"threshold": _parse_threshold(threshold), "max_rows": max_rows}
     flags = {"tune": tune or None, "probability": probability or None, "compare": compare or None}
-    given: dict[str, Any] = {**fields, **reading, **judging, **deciding, **flags}
+    given: dict[str, Any] = {**fields, **reading, **columns, **judging, **deciding, **flags}
+    given |= {"time_limit": time_limit, "tags": remote.parse_tags(tags)}
     given |= remote.parse_fields(others, taken=("name", "data", "y"))
     with connected(url) as client:
         job = client.submit(name or _name_after(file), remote.source(file), **given)
@@ -99,7 +106,7 @@ def train(
         except KeyboardInterrupt:
             client.cancel(job["id"])
             console.fail("The job was cancelled.", console.INTERRUPTED)
-    _show(job, as_json)
+    _show(job, as_json, details)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -109,12 +116,13 @@ def jobs(
     limit: Annotated[int, typer.Option(help="How many to list.")] = 20,
     wait: Annotated[bool, _text("Follow the job to its end.", "--wait")] = False,
     url: Url = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """List the newest jobs, or show one."""
     with connected(url) as client:
         if id is not None:
-            _show(_follow(client, client.job(id)) if wait else client.job(id), as_json)
+            _show(_follow(client, client.job(id)) if wait else client.job(id), as_json, details)
             return
         found = client.jobs(status, limit)
     if as_json:
@@ -181,11 +189,11 @@ def _follow(client: "Client", job: dict[str, Any]) -> dict[str, Any]:
         )
 
 
-def _show(job: dict[str, Any], as_json: bool) -> None:
+def _show(job: dict[str, Any], as_json: bool, details: bool) -> None:
     has_failed = job["status"] in ("failed", "cancelled")
     if as_json:
         console.print_json(job)
     elif not has_failed:
-        print_job(job)
+        print_job(job, details)
     if has_failed:
         console.fail(job["error"] or "The job was cancelled.", console.FAILED)

@@ -1,15 +1,15 @@
-"""Commands that list, promote, export and import models."""
+"""Commands that list, export and import models."""
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from service.cli import console, remote
-from service.cli.console import AsJson
+from service.cli.console import AsJson, Details
 from service.cli.remote import PANEL, ModelName, Url, connected
-from service.cli.report import print_model
+from service.cli.report import main_score, print_model
 
 app = typer.Typer()
 
@@ -21,12 +21,16 @@ def models(
         bool, typer.Option("--versions", help="List the model's versions.")
     ] = False,
     url: Url = None,
+    details: Details = False,
     as_json: AsJson = False,
 ) -> None:
     """List the models, or show one."""
     with connected(url) as client:
         if model is not None and not versions:
-            (console.print_json if as_json else print_model)(client.model(model))
+            if as_json:
+                console.print_json(client.model(model))
+            else:
+                print_model(client.model(model), details)
             return
         found = client.models() if model is None else client.versions(model)
     if as_json:
@@ -36,32 +40,23 @@ def models(
         [
             f"{entry['name']}@{entry['version']}",
             entry["task"],
-            entry["n_support"],
-            " ".join(
-                f"{alias}={version}"
-                for alias, version in entry["aliases"].items()
-                if model is None or version == entry["version"]
-            ),
+            main_score(entry["scores"]),
+            _roles(entry, of_all_versions=model is None),
+            (entry["data"] or {}).get("name"),
             entry["created_at"][:19],
         ]
         for entry in found
     )
-    console.print_table(["Model", "Task", "Support vectors", "Aliases", "Made (UTC)"], rows)
+    console.print_table(["Model", "Task", "Held-out score", "In use", "Data", "Made (UTC)"], rows)
 
 
-@app.command(rich_help_panel=PANEL)
-def promote(
-    model: Annotated[str, typer.Argument(help="name@3")],
-    alias: Annotated[str, typer.Option(help="The alias to move.")] = "production",
-    url: Url = None,
-) -> None:
-    """Point an alias at a version, to release it or to roll back."""
-    name, _, version = model.partition("@")
-    if not version.isdecimal():
-        console.fail("Name the version to promote, as in name@3.")
-    with connected(url) as client:
-        client.promote(name, int(version), alias)
-    console.note(f"{name}@{alias} is now {model}.")
+def _roles(entry: dict[str, Any], of_all_versions: bool) -> str:
+    roles = [
+        f"{alias}={version}"
+        for alias, version in entry["aliases"].items()
+        if of_all_versions or version == entry["version"]
+    ]
+    return " ".join(["serves"] * entry["serves"] + roles)
 
 
 @app.command(rich_help_panel=PANEL)
@@ -91,8 +86,10 @@ def import_model(
     name: Annotated[str, typer.Option(help="It becomes this name's next version.")],
     range: Annotated[Path | None, typer.Option(help="svm-scale's range file.")] = None,
     n_features: Annotated[int | None, typer.Option(help="If the files use fewer.")] = None,
+    tags: remote.Tags = None,
     url: Url = None,
 ) -> None:
     """Add a model from a file, and print its version."""
     with connected(url) as client:
-        console.say(client.import_model(name, remote.source(file), range, n_features))
+        source, tagged = remote.source(file), remote.parse_tags(tags)
+        console.say(client.import_model(name, source, range, n_features, tagged))

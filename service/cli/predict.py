@@ -12,6 +12,7 @@ import typer
 
 from service.cli import console, remote
 from service.cli.console import AsJson, reporting_errors
+from service.cli.reading import Reading, reads_a_file
 from service.cli.remote import PANEL, DataFile, OtherFields, Url, connected
 
 app = typer.Typer()
@@ -37,7 +38,9 @@ _Top = Annotated[int | None, typer.Option(help="How many reasons for each row.",
 
 
 @app.command(rich_help_panel=PANEL)
+@reads_a_file
 def predict(
+    reading: Reading,
     model: _Model,
     file: DataFile,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="In place of stdout.")] = None,
@@ -46,15 +49,12 @@ def predict(
     outputs: _Outputs = "",
     level: _Level = None,
     top: _Top = None,
-    sheet: remote.Sheet = None,
-    missing: remote.Missing = None,
     others: OtherFields = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Predict for each row of a file, as CSV that is safe to open in a spreadsheet."""
-    fields: dict[str, Any] = {"keep": keep_all or keep, "level": level, "top": top}
-    fields |= {"sheet": sheet, "missing": missing}
+    fields: dict[str, Any] = {"keep": keep_all or keep, "level": level, "top": top} | reading
     fields |= remote.parse_fields(others, taken=("model", "data", "out", "outputs", "format"))
     if not as_json and ("explanations" in outputs or "similar" in outputs):
         console.fail("Training rows do not fit in CSV; add --json.")

@@ -20,10 +20,9 @@ Url = Annotated[
 ]
 DataFile = Annotated[Path, typer.Argument(help="CSV, Excel, Parquet, JSON or LIBSVM; - for stdin.")]
 ModelName = Annotated[str, typer.Argument(help="name, name@3 or name@alias.")]
-Sheet = Annotated[str | None, typer.Option(help="A workbook's sheet.", show_default=False)]
-Missing = Annotated[
+Tags = Annotated[
     list[str] | None,
-    typer.Option(help="A mark for a missing value, such as -999. Repeatable.", show_default=False),
+    typer.Option("--tag", metavar="KEY=VALUE", help="Kept with the version. Repeatable."),
 ]
 OtherFields = Annotated[
     list[str] | None,
@@ -45,11 +44,21 @@ def source(file: Path) -> Any:
     return sys.stdin.buffer if str(file) == "-" else file
 
 
+def parse_pairs(assignments: list[str] | None, usage: str) -> dict[str, str] | None:
+    parts = [assignment.partition("=") for assignment in assignments or []]
+    if not all(sign for _, sign, _ in parts):
+        fail(usage)
+    return {name: value for name, _, value in parts} or None
+
+
+def parse_tags(assignments: list[str] | None) -> dict[str, str] | None:
+    return parse_pairs(assignments, "--tag takes KEY=VALUE, such as month=2025-03.")
+
+
 def parse_fields(assignments: list[str] | None, *, taken: tuple[str, ...]) -> dict[str, Any]:
     """The values stay text, which the server reads as it does any form."""
-    fields = {}
-    for name, sign, value in (assignment.partition("=") for assignment in assignments or []):
-        if not sign or name in taken:
-            fail(f"--set takes FIELD=VALUE, for a field other than {', '.join(taken)}.")
-        fields[name] = value
+    usage = f"--set takes FIELD=VALUE, for a field other than {', '.join(taken)}."
+    fields = parse_pairs(assignments, usage) or {}
+    if fields.keys() & taken:
+        fail(usage)
     return fields

@@ -68,7 +68,7 @@ class Client(Predicting, Releasing):
 
     def models(self, search: str = "", sort: str = "name") -> list[Json]:
         """The newest version of each model whose name holds `search`. `sort` may be "newest"."""
-        return list(self._every("/models", "models"))
+        return list(self._every("/models", "models", search=search, sort=sort))
 
     def versions(self, name: str) -> list[Json]:
         return list(self._every(route("models", name, "versions"), "versions"))

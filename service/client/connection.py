@@ -55,10 +55,10 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
-    def _every(self, path: str, key: str) -> Iterator[Json]:
+    def _every(self, path: str, key: str, **filters: str) -> Iterator[Json]:
         offset, total = 0, 1
         while offset < total:
-            page = self._json("GET", path, params={"offset": offset, "limit": 1000})
+            page = self._json("GET", path, params=filters | {"offset": offset, "limit": 1000})
             offset, total = offset + 1000, page["total"]
             yield from page[key]
 

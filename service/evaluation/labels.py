@@ -20,7 +20,7 @@ from service.schema.parsing import fault_error, parse_column
 from service.schema.quantities import NumberColumn
 from service.schema.schema import Schema
 from service.training.targets import Targets, class_index, with_positive
-from svm_engine.arrays import BoolArray, FloatArray, IndexArray
+from svm_engine.arrays import BoolArray, IndexArray
 
 _MISSING, _UNKNOWN = -1, -2
 

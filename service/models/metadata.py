@@ -9,8 +9,7 @@ from scipy import sparse
 from service.features.scaling import Scaling
 from service.features.steps import Operation, Step, take_columns
 from service.models.artifact import VERY_WIDE, Artifact, Source
-from service.models.functions import DecisionFunction as DecisionFunction
-from service.models.functions import decision_functions as decision_functions
+from service.models.functions import DecisionFunction, decision_functions
 from service.models.notes import Tuning
 from service.models.summary import VersionSummary
 from service.models.verdict import Verdict, verdict_on

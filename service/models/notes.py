@@ -82,9 +82,8 @@ class Notes(_Part):
     request: dict[str, JsonValue] | None = None
     tags: dict[str, str] = {}
     target_spelling: TargetSpelling | None = None
-    usual_label: bool | int | float | str | None = (
-        None  # the commonest, of a novelty model's target
-    )
+    # The commonest label of a novelty model's target.
+    usual_label: bool | int | float | str | None = None
     held_out: HeldOutErrors | None = None
     # How many training rows share a row's group, on average. They count as one for drift.
     rows_per_group: float = Field(default=1.0, ge=1)

@@ -108,6 +108,10 @@ class FileFindings:
         self._sums = {at: total.with_more(columns[at]) for at, total in self._sums.items()}
         self._last_row = table.place(len(table) - 1)
 
+    @property
+    def ends_in_totals(self) -> bool:
+        return ends_in_totals(self._sums.values())
+
     def warnings(self) -> list[str]:
         warnings = list(self._from_reading)
         if empty := [self._names[at] for at in np.flatnonzero(~self._has_values)]:
@@ -115,7 +119,7 @@ class FileFindings:
         if self._n_empty_rows:
             count, first = counted(self._n_empty_rows, "row"), self._first_empty_row
             warnings.append(f"The predictions include {count} without any value, from {first}.")
-        if ends_in_totals(self._sums.values()):
+        if self.ends_in_totals:
             warnings.append(
                 f"The last row, {self._last_row}, holds totals, so its prediction means nothing."
             )

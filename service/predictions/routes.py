@@ -17,7 +17,9 @@ from service.json_bytes import json_bytes
 from service.models.cache import LoadedModel, load_in_pool
 from service.predictions import placement
 from service.predictions.explanations import Explanation
+from service.predictions.reasons import Reason, Unit
 from service.predictions.scoring import Options, Scoring, seconds_per_row
+from service.predictions.similar import SimilarRow
 from service.web import bodies
 from service.web.bodies import Body, Form
 from service.web.counting import Predicted, count_predicted
@@ -51,6 +53,10 @@ class Predictions(BaseModel):
     scores: list[float] | list[list[float]] | None = None
     probabilities: list[list[float]] | None = None
     distances: list[float] | list[list[float]] | None = None
+    intervals: list[tuple[float, float]] | None = Field(None, description="[low, high] for a row.")
+    reasons: list[list[Reason]] | None = None
+    reasons_unit: Unit | None = None
+    similar: list[list[SimilarRow]] | None = None
     explanations: list[Explanation] | list[list[Explanation]] | None = None
     warnings: list[str] | None = None
 

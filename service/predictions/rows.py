@@ -58,6 +58,7 @@ class Reader:
         self._outputs_per_row = outputs_per_row
         self._remarks: list[str] = []
         self._findings: ValueFindings | None = None
+        self.ends_in_totals = False
 
     def warnings(self, *, shows_ranges: bool = True) -> list[str]:
         """A range is made of training values, which not every key may see."""
@@ -145,7 +146,11 @@ class Reader:
                 findings = _file_findings(schema)
                 for table in cast(Iterable[Table], chunks):
                     yield from self._batches(schema, table, in_file=findings)
-                self._remarks += findings.warnings()
+                self._conclude(findings)
+
+    def _conclude(self, findings: FileFindings) -> None:
+        self._remarks += findings.warnings()
+        self.ends_in_totals = findings.ends_in_totals
 
     @property
     def _batch_size(self) -> int:
@@ -234,7 +239,7 @@ class Reader:
             findings.add(table, columns)
             for rows, part, own in self._parts(table, None):
                 yield Batch(X[rows], own, part)
-        self._remarks += findings.warnings()
+        self._conclude(findings)
         if first.container.has_names and names != list(self._artifact.column_names):
             self._remarks.append(_BY_POSITION)
 

@@ -86,6 +86,7 @@ class LabelledTable:
     left_out: dict[str, str]  # each column that is not used, and why
     warnings: list[str]
     target_name: str | None
+    target_column: ColumnSchema | None
     group: Key | None
     time: Key | None
     # For novelty detection, the rows that have a label and their labels, which only judge it.
@@ -152,6 +153,7 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
         left_out,
         warnings,
         None if position is None else table.names[position],
+        None if position is None else inferred[position].schema,
         None if group is None else groups_of(table, group).take(target.rows),
         None if time is None else times_of(table, inferred[time]).take(target.rows),
         labels,
