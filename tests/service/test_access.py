@@ -15,12 +15,19 @@ from tests.service.examples import XOR, assert_error
 
 SCOPES = ["predict", "train", "admin"]
 OPEN = {"/healthz", "/readyz", "/v2/health/live", "/v2/health/ready"}
-FOR_ANY_KEY = {"/predict", "/metrics", "/models", "/models/{ref}", "/models/{name}/versions"}
+FOR_ANY_KEY = {
+    "/predict",
+    "/metrics",
+    "/models",
+    "/models/{ref}",
+    "/models/{name}/versions",
+    "/scope",
+}
 
 
 def scope_needed(method, path):
     """A route that is new here counts as revealing training rows."""
-    if path.startswith("/models") and method in ("put", "delete"):
+    if path.startswith("/models") and (method in ("put", "delete") or path.endswith("rollback")):
         return "admin"
     return "predict" if path in FOR_ANY_KEY or path.startswith("/v2") else "train"
 
@@ -48,7 +55,7 @@ def test_keys_from_the_command_line_close_a_running_server(tmp_path):
         keys = {
             s: server.cli("keys", "create", f"for-{s}", "--scope", s).stdout.strip() for s in SCOPES
         }
-        for path in ("/", "/docs", "/openapi.json", "/static/style.css", *OPEN):
+        for path in ("/", "/docs", "/openapi.json", "/static/app.js", *OPEN):
             assert server.http.get(path).status_code == 200
         for wrong in (f"Bearer {keys['admin'][:-1]}", keys["admin"], "Bearer"):
             assert_error(
@@ -76,6 +83,42 @@ def test_keys_from_the_command_line_close_a_running_server(tmp_path):
         assert "No key" in server.cli("keys", "revoke", "for-predict", status=2).stderr
         written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
         assert not any(key.encode() in written for key in keys.values())
+
+
+def test_a_predict_key_learns_no_training_value(tmp_path):
+    rows = [
+        f"{777_000 + row},secret{row % 3}@example.com,a secretive note {row} to all,{row % 2}"
+        for row in range(60)
+    ]
+    file = "\n".join(["The secret title", "", "amount,address,note,label", *rows]).encode()
+    record = {"amount": 1, "address": "new@example.com", "note": "a note"}
+    with Server(tmp_path) as server:
+        server.train(name="mail", file=file, target="label", column_types={"note": "text"})
+        keys = [server.cli("keys", "create", s, "--scope", s).stdout.strip() for s in SCOPES[:2]]
+
+        def everything(key):
+            server.use_key(key)
+            paths = "/models", "/models/mail", "/models/mail/versions", "/v2/models/mail"
+            replies = [server.http.get(path) for path in (*paths, "/metrics")]
+            asked = {"model": "mail", "outputs": ["reasons", "probabilities", "scores"]}
+            replies.append(server.post("/predict", records=[record], **asked))
+            replies.append(server.post("/predict", records=[record] * 5000, **asked))
+            inputs = [
+                {"name": name, "shape": [1], "data": [value]}
+                | {"datatype": "FP64" if name == "amount" else "BYTES"}
+                for name, value in record.items()
+            ]
+            replies.append(server.post("/v2/models/mail/infer", inputs=inputs))
+            assert [reply.status_code for reply in replies] == [200] * len(replies)
+            return "".join(reply.text for reply in replies).replace(",", "")
+
+        for_predicting, for_training = map(everything, keys)
+        for secret in ("secret1@", "secretive", "secret title", "777059"):
+            assert secret in for_training
+            assert secret not in for_predicting
+        server.use_key(keys[0])
+        similar = server.post("/predict", model="mail", records=[record], outputs=["similar"])
+        assert_error(similar, 403, "'train'")
 
 
 def test_revoking_the_last_key_does_not_open_the_server(tmp_path):

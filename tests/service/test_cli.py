@@ -24,7 +24,16 @@ def table(tmp_path):
 
 def test_from_a_file_to_a_report_and_predictions(server, table):
     report = server.cli(
-        "train", table, "--target", "label", "--tune", "--ignore", "note", "--kernel", "rbf"
+        "train",
+        table,
+        "--target",
+        "label",
+        "--tune",
+        "--ignore",
+        "note",
+        "--kernel",
+        "rbf",
+        "--details",
     ).stdout
     for phrase in ("model-2024-sales@1: classification", "id (identifier)", "Tuned", "accuracy"):
         assert phrase in report
@@ -38,11 +47,12 @@ def test_from_a_file_to_a_report_and_predictions(server, table):
     assert json.loads(out.read_text()) == expected
 
     assert f"{name}@1" in server.cli("models").stdout
-    assert "Kernel: type rbf" in server.cli("models", name).stdout
+    assert "Kernel: type rbf" in server.cli("models", name, "--details").stdout
+    assert "Kernel" not in server.cli("models", name).stdout
     assert json.loads(server.cli("models", name, "--json").stdout) == server.get(f"/models/{name}")
     (job,) = json.loads(server.cli("jobs", "--limit", 1, "--json").stdout)
     assert job["id"] in server.cli("jobs").stdout
-    assert server.cli("jobs", job["id"]).stdout == report
+    assert server.cli("jobs", job["id"], "--details").stdout == report
 
 
 @pytest.fixture
@@ -61,9 +71,9 @@ def test_the_report_on_a_default_model(server, visits):
     report = server.cli("train", visits, "--target", "outcome", "--max-rows", 100).stdout
     model = server.get("/models/visits")
     assert model["settings"]["kernel"] == "auto"
-    assert report.startswith("Warning: ")
-    assert "a sample of 100 of the 150 rows" in report.partition("visits@")[0]
-    assert "by time (day), by group (patient_id)" in report
+    assert report.splitlines()[1:3] == model["verdict"]["summary"][:2]
+    assert "a sample of 100 of the 150 rows" in report
+    assert "the latest by 'day', with the rows of each 'patient_id' kept together" in report
     assert f"ill, is predicted from a probability of {model['threshold']:.3g}" in report
     lines = {line.split("  ")[0]: line for line in report.splitlines()}
     metrics = model["metrics"]
@@ -72,7 +82,17 @@ def test_the_report_on_a_default_model(server, visits):
         assert f"{metrics['random_folds'][name]:.4g}" in lines["on random folds"]
     assert f"{metrics['standard_error']['accuracy']:.4g}" in lines["standard error"]
     assert f"{model['importance']['level']:.1%}" in lines["level"]
-    assert server.cli("models", "visits").stdout.endswith(report[report.index("The positive") :])
+    assert server.cli("models", "visits").stdout.startswith(report)
+
+
+def test_messages_name_the_options_at_hand(server, tmp_path):
+    (file := tmp_path / "unclear.csv").write_text(
+        "x\ty\n" + "".join(f"{row},125\t{row % 2}\n" for row in range(1, 30))
+    )
+    assert "--decimal" in server.cli("train", file, "--target", "y", status=2).stderr
+    assert "Error: --target: " in server.cli("train", file, "--decimal", ",", status=2).stderr
+    server.cli("train", file, "--target", "y", "--decimal", ",", "-C", "1", "--tag", "by=a=b")
+    assert "Tags: by a=b" in server.cli("models", "unclear").stdout
 
 
 def test_options_for_holding_out_and_deciding(server, visits):

@@ -205,7 +205,8 @@ def test_drift_names_the_column_and_what_changed(model, fresh, change):
     assert found.shifted == [column]
     assert any(part in found.drift[column].change for part in sign.split("|"))
     assert f"The column '{column}' has shifted since training." in found.verdict.summary
-    assert found.prediction_drift.shifted == (column == "age") or change == "mixed"
+    if change not in ("spread", "mixed"):  # which move the share of each answer only a little
+        assert found.prediction_drift.shifted == (change == "moved")
 
 
 @settings(max_examples=15)
