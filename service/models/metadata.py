@@ -138,11 +138,8 @@ def describe(
     listed, by_function = _listed_features(artifact), {}
     if lists_functions or len(model.intercepts) <= _FUNCTIONS_UNASKED:
         by_function = _by_function(artifact, listed)
-    warnings, verdict = notes.warnings, verdict_on(artifact)
     if not shows_training_values:
         by_function.pop("w", None)  # beside the hyperplane, it gives away the offsets and scales
-        verdict.cautions = [text for text in verdict.cautions if text not in warnings]
-        warnings = []  # which quote cells
     return Metadata(
         **vars(summary),
         **by_function,
@@ -164,8 +161,8 @@ def describe(
         importance=notes.importance,
         positive=artifact.positive_class,
         threshold=notes.threshold,
-        warnings=warnings,
-        verdict=verdict,
+        warnings=notes.warnings,
+        verdict=verdict_on(artifact),
         left_out=notes.left_out,
         has_intervals=notes.held_out is not None,
         has_reasons=notes.sample is not None,

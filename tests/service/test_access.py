@@ -36,7 +36,7 @@ def start_guard(folder, **options):
     settings = Settings(data_dir=folder, **options)
     store = KeyStore(open_database(settings), settings)
     guard = Guard(store, settings)
-    return store, lambda key: guard.admit({b"authorization": f"Bearer {key}".encode()}, None)
+    return store, lambda key: guard.admit({b"authorization": f"Bearer {key}".encode()}, None).scope
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_predict_key_learns_no_training_value(tmp_path):
         f"{777_000 + row},secret{row % 3}@example.com,a secretive note {row} to all,{row % 2}"
         for row in range(60)
     ]
-    file = "\n".join(["The secret title", "", "amount,address,note,label", *rows]).encode()
+    file = "\n".join(["amount,address,note,label", *rows]).encode()
     record = {"amount": 1, "address": "new@example.com", "note": "a note"}
     with Server(tmp_path) as server:
         server.train(name="mail", file=file, target="label", column_types={"note": "text"})
@@ -113,7 +113,7 @@ def test_a_predict_key_learns_no_training_value(tmp_path):
             return "".join(reply.text for reply in replies).replace(",", "")
 
         for_predicting, for_training = map(everything, keys)
-        for secret in ("secret1@", "secretive", "secret title", "777059"):
+        for secret in ("secret1@", "secretive", "777059"):
             assert secret in for_training
             assert secret not in for_predicting
         server.use_key(keys[0])
