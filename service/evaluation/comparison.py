@@ -1,5 +1,6 @@
-"""Whether one version beats another on the same rows."""
+"""Whether a version beats another on the same rows, or falls short of its own past."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from svm_engine.arrays import IndexArray
 
 _CONFIDENCE = 0.95
 _RESAMPLES = 200
+_CLEAR = 3  # standard errors, since this is asked month after month
 # With fewer, resampling understates how much the difference could vary.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 20, 5
 
@@ -88,6 +90,20 @@ def describe(comparison: Comparison, model: str, own: dict[str, Any]) -> str:
         f"{model} is {outcome[comparison.better]} {comparison.model} on these rows: its "
         f"{METRIC_NAMES[name]} is {ours} against {theirs}, "
         f"and the true difference is likely between {_number(low)} and {_number(high)}."
+    )
+
+
+def decline(now: dict[str, Any], in_training: dict[str, Any]) -> str | None:
+    """A warning if a version does clearly worse than it did on its own held-out rows."""
+    name = next(iter(headline_scores(in_training)), "")
+    errors = [metrics.get("standard_error", {}).get(name) for metrics in (now, in_training)]
+    if None in errors or now.get("positive") != in_training.get("positive"):
+        return None
+    if name == "novel_share" or in_training[name] - now[name] <= _CLEAR * math.hypot(*errors):
+        return None
+    return (
+        f"It does worse than in training: its {METRIC_NAMES[name]} is {_number(now[name])} on "
+        f"these rows, and was {_number(in_training[name])} on the rows held out then."
     )
 
 

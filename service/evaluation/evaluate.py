@@ -96,6 +96,8 @@ def evaluate(
     )
 
     warnings = [*_about_targets(ours, theirs, truth, len(rows)), *truth.warnings, *ours.warnings]
+    if len(rows) and metrics:
+        warnings += filter(None, [comparison.decline(metrics, ours.artifact.notes.metrics or {})])
     columns, predictions = _drift(ours, truth, warnings)
     warnings += ours.scored.warnings
     shifted = [name for name, found in columns.items() if found.shifted]

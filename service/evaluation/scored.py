@@ -59,7 +59,7 @@ def score(artifact: Artifact, reader: Reader, batches: Iterable[Batch]) -> Score
         {name: count - n_blank for (name, oddity), count in counts if oddity == "missing"},
         matches.are_many(n_rows - n_blank),
         reader.ends_in_totals,
-        reader.warnings(),
+        reader.warnings_about_reading(),  # drift tells whether values out of range matter
     )
 
 

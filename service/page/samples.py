@@ -44,8 +44,49 @@ def _wave() -> str:
     return _to_csv(hour=hour.round(2), level=level.round(3))
 
 
+def _payments() -> str:
+    """Few are frauds. From July on, the frauds move from the web to the app."""
+    random, n = np.random.default_rng(4), 12_000
+    day = np.datetime64("2025-01-01") + np.sort(random.integers(0, 365, n))
+    channel = random.choice(["shop", "web", "app"], n, p=[0.5, 0.3, 0.2])
+    amount, account_days = random.lognormal(3.5, 1, n), random.exponential(400, n).astype(int)
+    attacked = np.where(day < np.datetime64("2025-07-01"), "web", "app")
+    risk = np.log(amount) - 0.7 * np.log1p(account_days) + 3 * (channel == attacked)
+    return _to_csv(
+        payment_id=np.arange(500_001, 500_001 + n),
+        day=day.astype(str),
+        channel=channel,
+        amount=amount.round(2),
+        account_days=account_days,
+        fraud=np.where(risk + random.normal(0, 0.6, n) > 4, "yes", "no"),
+    )
+
+
+_REQUESTS = {
+    "billing": ["I was charged twice", "the invoice is wrong", "I want a refund for the order"],
+    "delivery": ["the parcel has not arrived", "my order is late", "the box came damaged"],
+    "login": ["I forgot my password", "my account is locked", "the code for the app is wrong"],
+}
+
+
+def _messages() -> str:
+    random, n = np.random.default_rng(5), 600
+    teams = random.choice(list(_REQUESTS), n)
+    greetings = ["Hello,", "Hi team,", "Good morning,", "Sorry, but", "Once again,", "Help:"]
+    times = ["today", "this week", "since Monday", "as before", "for the second time"]
+    endings = ["Please help.", "Thanks.", "Call me back.", "This is urgent.", "What can I do?"]
+    texts = [
+        "{} {} {}. {}".format(*map(random.choice, (greetings, _REQUESTS[team], times, endings)))
+        for team in teams
+    ]
+    is_misrouted = random.random(n) < 0.06
+    return _to_csv(message=texts, team=np.where(is_misrouted, random.permutation(teams), teams))
+
+
 SAMPLES: dict[str, Callable[[], str]] = {
     "moons.csv": _moons,
     "customers.csv": _customers,
     "wave.csv": _wave,
+    "payments.csv": _payments,
+    "messages.csv": _messages,
 }

@@ -66,10 +66,12 @@ class ValueFindings:
         counts |= {(names[at], "out_of_range"): n for at, (n, _) in self._outside.items()}
         return counts | {(name, "unseen"): n for name, n in self._doubts.unknown_counts().items()}
 
-    def warnings(self, shows_ranges: bool) -> list[str]:
+    def about_cells(self) -> list[str]:
+        return self._doubts.warnings()
+
+    def about_ranges(self, are_shown: bool) -> list[str]:
         positions = sorted(self._outside)
-        warnings = self._doubts.warnings()
-        warnings += (self._about_range(at, shows_ranges) for at in positions[:_MOST_COLUMNS_NAMED])
+        warnings = [self._about_range(at, are_shown) for at in positions[:_MOST_COLUMNS_NAMED]]
         if (n_more := len(positions) - _MOST_COLUMNS_NAMED) > 0:
             warnings.append(f"So do {counted(n_more, 'more column')}.")
         return warnings

@@ -64,7 +64,10 @@ class Reader:
         """A range is made of training values, which not every key may see."""
         if self._findings is None:
             return self._remarks
-        return self._remarks + self._findings.warnings(shows_ranges)
+        return self.warnings_about_reading() + self._findings.about_ranges(shows_ranges)
+
+    def warnings_about_reading(self) -> list[str]:
+        return self._remarks + (self._findings.about_cells() if self._findings else [])
 
     def counts(self) -> Counts:
         return self._findings.counts() if self._findings else {}

@@ -157,6 +157,14 @@ def test_a_paired_comparison_tells_only_what_the_rows_show(model, fresh):
         judge(model, fresh.drop(columns="label"), blind)
 
 
+def test_a_model_that_has_gone_stale_is_told_so(model, fresh):
+    assert not any("worse than in" in text for text in judge(model, fresh).verdict.cautions)
+    mixed_up = fresh.label.where(fresh.index % 2 == 0, fresh.label[::-1].to_numpy())
+    found = judge(model, fresh.assign(label=mixed_up))
+    assert found.shifted == []
+    assert found.verdict.cautions[0].startswith("It does worse than in training: its AUC is 0.")
+
+
 def test_remembering_the_rows_is_not_being_better(model, fresh):
     remembers = Learnt(pd.concat([customers(100, 2), fresh]), C=1000)
     found = judge(remembers, fresh, model)
