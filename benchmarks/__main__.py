@@ -4,6 +4,7 @@ import argparse
 import os
 
 from benchmarks import (
+    ageing,
     chaos,
     exactness,
     fits,
@@ -44,6 +45,7 @@ SECTIONS = {
         quality.text,
         quality.flights,
         chaos.chaos,
+        ageing.ageing,
         soak.soak,
     ]
 }

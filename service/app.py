@@ -20,7 +20,7 @@ from service.evaluation import routes as evaluation_routes
 from service.exchange import routes as exchange_routes
 from service.heavy.pool import Pool
 from service.jobs import routes as job_routes
-from service.jobs.follower import Follower
+from service.jobs.polling import JobPoller
 from service.jobs.queue import JobQueue
 from service.jobs.store import JobStore
 from service.logs import configure_logging
@@ -91,7 +91,7 @@ def create_app() -> Application:
     state.pool = Pool(settings, state.models.version_and_size, "service.preload")
     threading.Thread(target=state.pool.keep_one_ready, daemon=True).start()
     state.queue = JobQueue(JobStore(files))
-    state.follower = Follower(state.queue.store, state.models, watch_for_stop())
+    state.poller = JobPoller(state.queue.store, state.models, watch_for_stop())
     guard = Guard(KeyStore(database, settings), settings)
     guard.follow_changes()
 

@@ -13,7 +13,7 @@ from service.database import tables
 from service.database.connection import open_database, snapshot, unhurried
 from service.errors import ConflictError
 from service.jobs.delivery import TRAIN, Delivery
-from service.jobs.store import UNFINISHED
+from service.jobs.records import UNFINISHED
 from service.settings import Settings
 from service.storage.files import Files, dataset_path, model_path, upload_path
 

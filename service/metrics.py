@@ -14,7 +14,8 @@ from prometheus_client.registry import Collector
 from service.database.connection import OUTAGES
 from service.jobs import liveness
 from service.jobs.problems import find_problems
-from service.jobs.store import UNFINISHED, JobStore
+from service.jobs.records import UNFINISHED
+from service.jobs.store import JobStore
 
 router = APIRouter(tags=["health"])
 

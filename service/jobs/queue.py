@@ -16,7 +16,8 @@ from service.formats.compression import expands_beyond
 from service.formats.dataset import Dataset
 from service.formats.records import check_records
 from service.jobs.delivery import TRAIN, Delivery
-from service.jobs.store import Job, JobStore, count_queued
+from service.jobs.records import Job
+from service.jobs.store import JobStore, count_queued
 from service.jobs.upload import plan_upload
 from service.logs import request_id
 from service.settings import limits

@@ -16,9 +16,10 @@ from service.errors import field_error
 from service.formats.options import FileOptions, ReadOptions
 from service.heavy.process import Context
 from service.heavy.requests import offload
-from service.jobs.follower import Follower
+from service.jobs.polling import JobPoller
 from service.jobs.queue import JobQueue
-from service.jobs.store import UNFINISHED, Job, JobStore, Status
+from service.jobs.records import UNFINISHED, Job, JobSummary, Status
+from service.jobs.store import JobStore
 from service.training.spec import Finite, Gamma, Positive, TrainingSpec
 from service.web import bodies
 from service.web.bodies import Body, Form
@@ -28,16 +29,16 @@ from service.web.openapi import request_body
 router = APIRouter(tags=["jobs"], dependencies=needs("train"))
 
 QueueDep = Annotated[JobQueue, provided("queue")]
-FollowerDep = Annotated[Follower, provided("follower")]
+PollerDep = Annotated[JobPoller, provided("poller")]
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the job to end.")]
 
 
-def _find_job(id: str, queue: QueueDep) -> Job:
-    return queue.store.get(id)
+def _find_job(id: str, queue: QueueDep) -> JobSummary:
+    return queue.store.summary(id)
 
 
 class JobPage(Page):
-    jobs: list[Job]
+    jobs: list[JobSummary]
 
 
 class TrainingRequest(TrainingSpec):
@@ -84,7 +85,7 @@ async def train(
     request: Request,
     response: Response,
     queue: QueueDep,
-    follower: FollowerDep,
+    poller: PollerDep,
     idempotency_key: IdempotencyKey = None,
     wait: Wait = 0,
 ) -> Job:
@@ -95,7 +96,7 @@ async def train(
     else:
         id = await offload(request, "upload", _accept_in_pool, body, idempotency_key)
     response.headers["Location"] = f"{request.app.root_path}/jobs/{id}"
-    job = await follower.wait_for(id, wait)
+    job = await poller.wait_for(id, wait)
     if wait and job.status not in UNFINISHED:
         response.status_code = 200
     return job
@@ -152,24 +153,24 @@ def list_jobs(
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> JobPage:
-    """Newest first."""
+    """Summaries, newest first."""
     total, jobs = queue.store.page(status, offset, limit)
     return JobPage(total=total, offset=offset, limit=limit, jobs=jobs)
 
 
 @router.get("/jobs/{id}")
-async def get_job(id: str, follower: FollowerDep, wait: Wait = 0) -> Job:
-    return await follower.wait_for(id, wait)
+async def get_job(id: str, poller: PollerDep, wait: Wait = 0) -> Job:
+    return await poller.wait_for(id, wait)
 
 
 @router.get("/jobs/{id}/events", response_class=EventSourceResponse)
 async def stream_events(
-    job: Annotated[Job, Depends(_find_job)],
-    follower: FollowerDep,
+    job: Annotated[JobSummary, Depends(_find_job)],
+    poller: PollerDep,
     last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
 ) -> AsyncIterator[ServerSentEvent]:
     """A `job` event for each change until the job ends, and with `trace` the solver's steps."""
-    async for event in follower.events(job.id, last_event_id):
+    async for event in poller.events(job.id, last_event_id):
         yield event
 
 

@@ -14,10 +14,10 @@ import joblib
 import sqlalchemy as sa
 
 from service.errors import ServiceError, storage_error
+from service.jobs.progress import ProgressMonitor, StoppedError
 from service.jobs.sharing import Sharing
 from service.jobs.store import Claim, JobStore
 from service.jobs.upload import plan_upload
-from service.jobs.watch import StoppedError, Watch
 from service.logs import log_failure, request_id
 from service.models.artifact import Artifact
 from service.models.registry import Registry
@@ -76,8 +76,8 @@ class Runner:
     def _train(self, claim: Claim) -> tuple[Artifact, dict[str, Any]]:
         spec = TrainingSpec.model_validate(claim.request["spec"])
         time_limit = spec.time_limit or self._settings.time_limit
-        watch = Watch(self._store, claim, time_limit, self._turn)
-        with watch.watching():
+        monitor = ProgressMonitor(self._store, claim, time_limit, self._turn)
+        with monitor.watching():
             open_upload = partial(self._store.files.open, upload_path(claim.job))
             with self._despite_outages(claim, open_upload) as file:
                 sha256 = _digest(file) if claim.request["kind"] == "file" else None
@@ -85,9 +85,9 @@ class Runner:
             resources = Resources(
                 threads=self._threads,
                 cache_size_mb=self._settings.cache_size_mb,
-                seconds=watch.seconds_left,
-                on_progress=watch.on_progress,
-                on_event=watch.on_event,
+                seconds=monitor.seconds_left,
+                on_progress=monitor.on_progress,
+                on_event=monitor.on_event,
                 spread=partial(self.sharing.spread, claim, time_limit),
             )
             return train(plan, resources, sha256)

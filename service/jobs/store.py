@@ -20,8 +20,6 @@ from service.jobs import events
 from service.jobs.records import UNFINISHED, Job, JobSummary, Status, report_columns, summarise
 from service.storage.files import Files, upload_path
 
-__all__ = ["UNFINISHED", "Job", "Status"]
-
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -43,9 +41,9 @@ _IS_ORPHAN = (jobs.c.status == "running") & jobs.c.worker.not_in(sa.select(worke
 _PUT_BACK = {"status": "queued", "progress": 0}
 
 
-def _to_summary(row: Any) -> Job:
+def _to_summary(row: Any) -> JobSummary:
     fields = row._asdict()
-    return Job(**summarise(fields.pop("report")), **fields)
+    return JobSummary(**summarise(fields.pop("report")), **fields)
 
 
 def _failure(error: ServiceError) -> dict[str, Any]:
@@ -93,7 +91,7 @@ class JobStore:
             raise NotFoundError(f"There is no job {shown(id)}.", code="job_not_found")
         return row
 
-    def page(self, status: Status | None, offset: int, limit: int) -> tuple[int, list[Job]]:
+    def page(self, status: Status | None, offset: int, limit: int) -> tuple[int, list[JobSummary]]:
         query = _SUMMARIES.order_by(jobs.c.created_at.desc())
         with self.database.connect() as connection:
             chosen = query.where(jobs.c.status == status) if status else query

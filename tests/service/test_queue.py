@@ -10,7 +10,7 @@ from service.database import tables
 from service.database.connection import open_database
 from service.database.idempotency import once
 from service.errors import ConflictError, NotFoundError
-from service.jobs import watch
+from service.jobs import progress
 from service.jobs.delivery import Delivery
 from service.jobs.expiry import expire
 from service.jobs.liveness import Heart, Observer
@@ -75,9 +75,9 @@ def test_a_tiny_job_does_not_wait_for_a_long_one(tmp_path, database):
 def test_a_job_that_outlasts_its_turn_on_a_spare_waits_for_a_worker(store):
     id = submit(store)
     assert store.unfinished()[0].small_size is not None
-    watching = watch.Watch(store, store.claim(id, "spare"), time_limit=3600, turn=-1)
-    with pytest.raises(watch.StoppedError):
-        watching.on_progress(0.5)
+    monitor = progress.ProgressMonitor(store, store.claim(id, "spare"), time_limit=3600, turn=-1)
+    with pytest.raises(progress.StoppedError):
+        monitor.on_progress(0.5)
     assert (store.unfinished()[0].small_size, store.get(id).status) == (None, "queued")
     assert Delivery(store.database).active() == {id}
     assert run(store, sa.select(tables.jobs.c.crashes)) == [(0,)]

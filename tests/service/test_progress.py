@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from service.jobs import watch
+from service.jobs import progress
 from service.jobs.store import Claim
 from tests.server import wait_until
 
@@ -20,10 +20,10 @@ def cancelled(monkeypatch):
         return seconds
 
     clocks = SimpleNamespace(monotonic=lambda: job.seconds, process_time=process_time)
-    monkeypatch.setattr(watch, "time", clocks)
-    monkeypatch.setattr(watch, "os", SimpleNamespace(_exit=job.exits.append))
+    monkeypatch.setattr(progress, "time", clocks)
+    monkeypatch.setattr(progress, "os", SimpleNamespace(_exit=job.exits.append))
     store = SimpleNamespace(report_progress=lambda *_: False)
-    with watch.Watch(store, Claim("job", 1, {}), time_limit=3600).watching():
+    with progress.ProgressMonitor(store, Claim("job", 1, {}), time_limit=3600).watching():
         wait_until(lambda: job.looks)
         yield job
 

@@ -26,7 +26,7 @@ class StoppedError(Exception):
     """Unwinds a job that was cancelled, timed out or taken over."""
 
 
-class Watch:
+class ProgressMonitor:
     def __init__(
         self, store: JobStore, claim: Claim, time_limit: float, turn: float = math.inf
     ) -> None:

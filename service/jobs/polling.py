@@ -10,11 +10,12 @@ from fastapi.sse import ServerSentEvent
 
 from service.database.connection import OUTAGES
 from service.jobs import events
-from service.jobs.store import UNFINISHED, Job, JobStore
+from service.jobs.records import UNFINISHED, Job
+from service.jobs.store import JobStore
 from service.models.cache import ModelCache
 
 
-class Follower:
+class JobPoller:
     def __init__(self, store: JobStore, models: ModelCache, stopping: threading.Event) -> None:
         self._store, self._models, self._stopping = store, models, stopping
 
