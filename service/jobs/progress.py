@@ -8,11 +8,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
+
 from service.database.connection import OUTAGES
-from service.errors import ServiceError
+from service.errors import ServiceError, TooLargeError
+from service.heavy.memory import own_memory
 from service.jobs.events import Event
 from service.jobs.store import Claim, JobStore
 from service.json_bytes import json_bytes
+from service.settings import MEGABYTE
 
 _SECONDS_BETWEEN_CHECKS = 0.2
 # Work that does not stop this soon after being told to is ended with its process.
@@ -28,12 +32,19 @@ class StoppedError(Exception):
 
 class ProgressMonitor:
     def __init__(
-        self, store: JobStore, claim: Claim, time_limit: float, turn: float = math.inf
+        self,
+        store: JobStore,
+        claim: Claim,
+        time_limit: float,
+        turn: float = math.inf,
+        memory_limit_mb: float = math.inf,
     ) -> None:
-        """A job that outlasts `turn` seconds is put back, and one past `time_limit` fails."""
+        """A job that outlasts `turn` seconds is put back, and one past either limit fails."""
         self._store, self._claim, self._time_limit = store, claim, time_limit
         self._deadline = time.monotonic() + time_limit
         self._end_of_turn = time.monotonic() + turn
+        self._process, self._memory_limit_mb = psutil.Process(), memory_limit_mb
+        self._memory_at_start = own_memory(self._process)
         self._progress, self._must_stop, self._has_ended = 0.0, False, threading.Event()
         self._events: list[Event] = []
         self._publishing = threading.Lock()
@@ -72,6 +83,17 @@ class ProgressMonitor:
                 self._store.release_as_long(self._claim)
                 self._must_stop = True
 
+    def _check_memory(self) -> None:
+        """The plan's estimate cannot do this, since a file is read before there is a plan."""
+        if own_memory(self._process) - self._memory_at_start > self._memory_limit_mb * MEGABYTE:
+            message = (
+                f"The job took over {self._memory_limit_mb:,.0f} MB of memory, the limit with its "
+                "kernel cache. Train on fewer rows or columns, or raise SVM_MAX_JOB_MEMORY_MB."
+            )
+            with suppress(*OUTAGES):
+                self._store.fail(self._claim, TooLargeError(message, code="job_too_large"))
+                os._exit(_EXIT_TO_STOP_JOB)  # it would go on growing through any grace
+
     def _publish(self) -> None:
         with self._publishing, suppress(*OUTAGES):  # training goes on while the database is away
             events = self._events[:]
@@ -81,6 +103,7 @@ class ProgressMonitor:
 
     def _watch(self) -> None:
         while not self._must_stop and not self._has_ended.wait(_SECONDS_BETWEEN_CHECKS):
+            self._check_memory()
             self._check_deadline()
             self._publish()
         if not self._ends_within_grace():

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 from service.database.idempotency import Receipt
 from service.errors import BusyError, ConflictError, field_error
 from service.formats.arrays import to_matrix, write_arrays
-from service.formats.compression import expands_beyond
 from service.formats.dataset import Dataset
+from service.formats.reading import is_larger_than
 from service.formats.records import check_records
 from service.jobs.delivery import TRAIN, Delivery
 from service.jobs.records import Job
@@ -26,8 +26,8 @@ from service.training.memory import estimate_megabytes
 from service.training.plan import Plan, make_plan
 from service.training.spec import TrainingSpec
 
-# A file up to this size, decompressed, is read before the reply, so its faults are a 4xx.
-# A larger one is left to the worker, which would otherwise keep the API from predicting.
+# A file up to this size, unpacked, is read before the reply, so its faults are a 4xx.
+# A larger one is left to the worker, since the API's memory is for predictions.
 _CHECKED_BYTES = 4 * 2**20
 # A job within both of these is small: a spare worker may run it beside a long one.
 _SMALL_ROWS = 20_000
@@ -57,7 +57,7 @@ class JobQueue:
     def _submit_table(
         self, spec: TrainingSpec, kind: str, file: IO[bytes], receipt: Receipt
     ) -> str:
-        plan = None if expands_beyond(file, _CHECKED_BYTES) else plan_upload(spec, file, kind)
+        plan = None if is_larger_than(file, _CHECKED_BYTES) else plan_upload(spec, file, kind)
         file.seek(0)
         return self._submit(spec, kind, lambda out: shutil.copyfileobj(file, out), plan, receipt)
 

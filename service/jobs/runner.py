@@ -49,15 +49,16 @@ class Runner:
         store = self._store
         with self._open_for_work:
             claim = store.patiently(lambda: store.claim(job, self._worker))
-        if claim is not None:
-            request_id.set(claim.request.get("request_id"))
-            log.info("Job %s started", job, extra={"job": job, "attempt": claim.attempt})
-            try:
-                self._publish(claim, *self._train(claim))
-            except StoppedError:
-                pass
-            except Exception as error:
-                store.patiently(partial(store.fail, claim, _explain(error, job)))
+        if claim is None:
+            return
+        request_id.set(claim.request.get("request_id"))
+        log.info("Job %s started", job, extra={"job": job, "attempt": claim.attempt})
+        try:
+            self._publish(claim, *self._train(claim))
+        except StoppedError:
+            pass
+        except Exception as error:
+            store.patiently(partial(store.fail, claim, _explain(error, job)))
         # A stopping worker waits here, since returning would tell DBOS that the job is over.
         with self._open_for_work:
             status = store.patiently(lambda: store.summary(job)).status
@@ -76,7 +77,8 @@ class Runner:
     def _train(self, claim: Claim) -> tuple[Artifact, dict[str, Any]]:
         spec = TrainingSpec.model_validate(claim.request["spec"])
         time_limit = spec.time_limit or self._settings.time_limit
-        monitor = ProgressMonitor(self._store, claim, time_limit, self._turn)
+        memory_limit_mb = self._settings.max_job_memory_mb + self._settings.cache_size_mb
+        monitor = ProgressMonitor(self._store, claim, time_limit, self._turn, memory_limit_mb)
         with monitor.watching():
             open_upload = partial(self._store.files.open, upload_path(claim.job))
             with self._despite_outages(claim, open_upload) as file:
