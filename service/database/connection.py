@@ -1,8 +1,9 @@
 """Connecting to the database, SQLite or PostgreSQL."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ _POSTGRES_TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user
 # Others wait twice as long for its locks.
 _SECONDS_OF_SILENCE = 5
 _READ_ONLY = "25006"
+_ASK_IF_READ_ONLY = "SHOW transaction_read_only"
 _OPTIONS: dict[str, Any] = {
     "hide_parameters": True,
     # PostgreSQL refuses the NaN that Python's json writes.
@@ -51,6 +53,14 @@ def connect(settings: Settings) -> sa.Engine:
     """Cheap, since the first connection is made when it is needed."""
     url = database_url(settings)
     return _connect_sqlite(url) if url.drivername == "sqlite" else _connect_postgres(url)
+
+
+def connect_patiently(settings: Settings) -> sa.Engine:
+    """A new connection to PostgreSQL waits until the server takes writes, and does not fail."""
+    database = connect(settings)
+    if database.dialect.name == "postgresql":
+        sa.event.listen(database, "do_connect", _wait_until_writable)
+    return database
 
 
 def open_database(settings: Settings) -> sa.Engine:
@@ -86,7 +96,7 @@ def is_read_only(database: sa.Engine) -> bool:
     if database.dialect.name == "sqlite":
         return False
     with database.connect() as connection:
-        if refuses := connection.exec_driver_sql("SHOW transaction_read_only").scalar() == "on":
+        if refuses := connection.exec_driver_sql(_ASK_IF_READ_ONLY).scalar() == "on":
             connection.invalidate()  # the next one may reach the new primary
     return bool(refuses)
 
@@ -120,6 +130,17 @@ def _connect_postgres(url: sa.URL) -> sa.Engine:
     sa.event.listen(engine, "begin", _limit_waiting)
     sa.event.listen(engine, "handle_error", _as_outage)
     return engine
+
+
+def _wait_until_writable(dialect: Any, _: Any, arguments: Any, options: Any) -> Any:
+    while True:
+        with suppress(dialect.loaded_dbapi.Error), ExitStack() as unless_writable:
+            connection = unless_writable.enter_context(dialect.connect(*arguments, **options))
+            if connection.execute(_ASK_IF_READ_ONLY).fetchone() == ("off",):
+                connection.rollback()
+                unless_writable.pop_all()
+                return connection
+        time.sleep(1)
 
 
 def _limit_waiting(connection: Any) -> None:

@@ -19,7 +19,7 @@ from typing import NoReturn
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from service.database.connection import OUTAGES, open_database, outage_cause
+from service.database.connection import OUTAGES, connect_patiently, open_database, outage_cause
 from service.errors import ServiceError, UnavailableError
 from service.jobs import delivery, events, liveness
 from service.jobs.expiry import expire
@@ -91,7 +91,8 @@ class Worker:
                 "name": delivery.APPLICATION,
                 "application_version": delivery.APPLICATION_VERSION,
                 "executor_id": self._id,
-                "system_database_engine": self._database,
+                # After errors DBOS pauses for up to 90 s, which would outlast the outage.
+                "system_database_engine": connect_patiently(self._settings),
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "use_listen_notify": False,  # which is for messages between workflows

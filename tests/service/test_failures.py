@@ -1,7 +1,6 @@
 """A database, disk or bucket that fails, and getting everything back from a backup."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -32,8 +31,9 @@ def test_without_the_database_models_predict_and_a_running_job_is_not_lost(tmp_p
         wait_until(lambda: server.get(job)["status"] == "running")
         postgres.crash()
         try:
-            wait_until(lambda: "Waiting for the database" in server.log.read_text())
-            time.sleep(0.3)
+            wait_until(lambda: server.log.read_text().count("Waiting for the database") > 24)
+            # DBOS doubles its pause with each attempt, and would sleep on after the outage.
+            assert "(attempt 3)" not in server.log.read_text()
             for reference in ("xor", "xor@1"):
                 assert server.predict(reference, X=[[0, 1]])["predictions"] == ["odd"]
             for reply in (server.post("/train", **XOR), *map(server.http.get, [job, "/readyz"])):
