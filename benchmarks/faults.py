@@ -12,6 +12,8 @@ from functools import partial
 import psutil
 import psycopg
 
+from tests.server import Server, wait_until
+
 _SPIN = "import time\nend = time.monotonic() + {}\nwhile time.monotonic() < end: pass"
 
 
@@ -23,19 +25,19 @@ class Faults:
     def __init__(self, hosts, servers, s3, postgres):
         self._hosts, self._servers, self._s3, self._postgres = hosts, servers, s3, postgres
         self._holders, self._locks = Counter(), {}
+        self._one_restart = threading.Lock()
 
     def by_weight(self):
-        """Those that cost a process its start are rarer, since a start takes seconds of CPU."""
         common = {
             self.pause_a_worker: 45,
             self.pause_an_api: 12,
             self.drop_s3: 7,
             self.freeze_a_host: 3,
             self.keep_the_cores_busy: 3,
-            self.freeze_a_worker: 1.5,
-            self.kill_a_worker: 2,
-            self.kill_a_command: 0.6,
-            self.kill_a_host: 0.6,
+            self.freeze_a_worker: 3,
+            self.kill_a_worker: 8,
+            self.kill_a_command: 2,
+            self.kill_a_host: 2,
         }
         if self._postgres is None:
             return common | {self.hold_the_write_lock: 8, self.freeze_a_host: 1}
@@ -49,7 +51,8 @@ class Faults:
         self._freeze([self._a_worker(chance)], chance.uniform(0.1, 2))
 
     def freeze_a_worker(self, chance):
-        self._freeze([self._a_worker(chance)], 20)
+        with self._restarting():
+            self._freeze([self._a_worker(chance)], 10)
 
     def pause_an_api(self, chance):
         self._freeze([psutil.Process(chance.choice(self._servers).process.pid)], chance.random())
@@ -59,13 +62,16 @@ class Faults:
         self._freeze([psutil.Process(host.process.pid), *host.children()], chance.uniform(6, 12))
 
     def kill_a_worker(self, chance):
-        self._a_worker(chance).kill()
+        with self._restarting():
+            self._a_worker(chance).kill()
 
     def kill_a_command(self, chance):
-        chance.choice(self._hosts).process.kill()
+        with self._restarting():
+            chance.choice(self._hosts).process.kill()
 
     def kill_a_host(self, chance):
-        chance.choice(self._hosts).kill()
+        with self._restarting():
+            chance.choice(self._hosts).kill()
 
     def keep_the_cores_busy(self, chance):
         command = [sys.executable, "-S", "-c", _SPIN.format(chance.uniform(1, 2))]
@@ -99,6 +105,18 @@ class Faults:
                 return self._postgres.set_read_only(is_so)
             time.sleep(0.1)
 
+    @contextmanager
+    def _restarting(self):
+        """One at a time. A busy machine would otherwise only load processes, and run no jobs."""
+        if not self._one_restart.acquire(blocking=False):
+            raise MissedError
+        try:
+            yield
+            time.sleep(2)  # for the replacement to appear
+            wait_until(lambda: all(map(_has_started, self._hosts)) or time.sleep(1), 600)
+        finally:
+            self._one_restart.release()
+
     def _a_worker(self, chance):
         host = chance.choice(self._hosts)
         if not (workers := host.workers() + host.workers(spare=True)):
@@ -125,6 +143,15 @@ class Faults:
                 self._holders[state] -= 1
                 if not self._holders[state]:
                     switch(False)
+
+
+def _has_started(host):
+    log = host.log.read_text()
+    with suppress(psutil.Error):
+        signs = [f"is ready, as process {worker.pid}" for worker in host.workers()]
+        signs += [f"Started server process [{host.process.pid}]"] * isinstance(host, Server)
+        return signs and all(sign in log for sign in signs)
+    return False
 
 
 def _set_frozen(process, is_so):
