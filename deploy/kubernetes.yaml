@@ -28,7 +28,9 @@ spec:
           image: registry.example.com/svm-service:latest
           args: [svm-service, serve, --workers, "0"]
           envFrom: [{secretRef: {name: svm}}]
-          env: [{name: SVM_MODEL_CACHE_MB, value: "1024"}]
+          env:
+            - {name: SVM_MODEL_CACHE_MB, value: "1024"}
+            - {name: SVM_MAX_JOB_MEMORY_MB, value: "6000"}  # as for the workers, to refuse at once
           ports: [{containerPort: 8000}]
           startupProbe: {httpGet: {path: /readyz, port: 8000}, periodSeconds: 3, timeoutSeconds: 3, failureThreshold: 100}
           # Not /readyz: without the database, every pod would leave the Service while it can still predict.

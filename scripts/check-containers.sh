@@ -61,7 +61,9 @@ exercise() { # the API's container
   predicts "predicts"
   expect "draws" '*<svg*' "$(get '/models/xor/plot?format=svg')"
   expect "serves its page" '*<title>svm-service*' "$(get /)"
-  expect "compiled nothing after the build" "" "$(podman diff "$1" | grep '\.nbc$' || true)"
+  # Under a read-only root, compiled code would go to a volume, which `diff` does not show.
+  expect "compiled nothing after the build" "" \
+    "$({ podman diff "$1"; podman exec "$1" find /data /tmp; } | grep '\.nbc$' || true)"
 }
 
 if [[ -z ${BASE_IMAGE:-} ]]; then

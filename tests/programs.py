@@ -85,6 +85,7 @@ class Postgres:
             f"[databases]\n{name} = host=127.0.0.1 port={self._port} user=svm\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 4\n"
+            "default_pool_size = 5\n"
         )
 
         def answers():

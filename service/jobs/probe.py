@@ -1,6 +1,7 @@
 """Health routes for a command that runs workers without the API."""
 
 import json
+import socket
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,7 +24,10 @@ def serve_probes(host: str, port: int, count_ready: Callable[[], int]) -> None:
         def log_message(self, *_: Any) -> None:
             pass
 
-    server = ThreadingHTTPServer((host, port), Probes)
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    server = Server((host, port), Probes)
     threading.Thread(target=server.serve_forever, daemon=True).start()
 
 

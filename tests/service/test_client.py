@@ -124,7 +124,7 @@ def test_a_model_without_names_says_how_it_reads_a_header(client):
 def test_the_life_of_a_model(client):
     for cost in (1, float("inf")):
         job = client.train("lived", XOR["X"], XOR["y"], C=cost)
-    assert client.jobs("succeeded", limit=1) == [client.job(job["id"])]
+    assert [listed["id"] for listed in client.jobs("succeeded", limit=1)] == [job["id"]]
     assert client.model("lived")["settings"]["C"] == "inf"
     client.promote("lived", 1)
     assert client.predict_details("lived", [[0, 1]])["model"] == "lived@1"

@@ -177,6 +177,7 @@ def test_a_list_of_jobs_does_not_grow_with_their_classes(store):
     assert (store.get(id).metrics, store.get(id).objective) == (metrics, None)
     for _ in ("as stored now", "as an earlier release stored it"):
         (listed,) = store.page(None, 0, 10)[1]
+        assert "verdict" not in listed.model_dump()
         assert listed.metrics == store.summary(id).metrics == {"accuracy": 0.5}
         assert len(listed.model_dump_json()) < 1000
         run(store, tables.jobs.update().values(summary=None))
