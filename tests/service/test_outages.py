@@ -110,7 +110,7 @@ def test_a_read_only_database_gives_503s_and_then_everything_goes_on(tmp_path):
             wait_until(lambda: worker_status() == 503)
             assert_error(server.http.get("/readyz?strict=true"), 503, "read-only", code="degraded")
             assert 'svm_problem{code="database_read_only"} 1.0' in server.http.get("/metrics").text
-            for reply in (server.post("/train", **XOR), server.http.delete("/models/xor")):
+            for reply in (server.post("/train", **XOR), server.http.delete("/models/xor@1")):
                 assert_error(reply, 503, "read-only")
             assert server.predict("xor", X=[[0, 1]])["predictions"] == ["odd"]
             postgres.set_read_only(False)
@@ -166,7 +166,7 @@ def test_a_finished_training_waits_for_s3_and_is_published(tmp_path):
         s3.is_away = False
         assert server.get(job, wait=300)["model"] == "noise@1"
         assert query(server, "SELECT attempt FROM jobs") == [(1,)]
-        server.http.delete("/models/noise")
+        server.http.delete("/models/noise@1")
         wait_until(lambda: list_folders() == [])
 
 
@@ -209,7 +209,7 @@ def test_on_a_full_disk_health_says_so_and_deleting_works(tmp_path):
             server.train(name=name, X=X, y=[0, 1] * 20, evaluate=False)
         dataset = server.post("/datasets", file=b"a,b\n1,2\n").json()["id"]
         neighbour = Path(f"/proc/{server.process.pid}/root{server.data_dir}/neighbour")
-        for path in ("/models/first", f"/datasets/{dataset}", "/models/second@1"):
+        for path in ("/models/first?all=true", f"/datasets/{dataset}", "/models/second@1"):
             fill_disk(neighbour)
             assert "disk_full" in problems(server)
             assert_error(server.post("/train", **XOR), 503)
