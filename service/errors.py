@@ -4,6 +4,8 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any
 
+MOST_SHOWN = 30  # so that a list of a table's columns usually shows them all
+_FEW = 5
 _MOST_FIELDS_NAMED = 10
 
 
@@ -61,7 +63,7 @@ class JobError(ServiceError):
     """Raised by the client for a job that failed or was cancelled."""
 
 
-# For the server one way, and for the client the other.
+# The server finds an error's status here, and the client a status's error.
 STATUSES: dict[type[ServiceError], int] = {
     MalformedError: 400,
     UnauthorizedError: 401,
@@ -102,7 +104,6 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-MOST_SHOWN = 30  # so that a list of a table's columns usually shows them all
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
 
@@ -114,9 +115,21 @@ def shown(value: Any) -> str:
 
 def listed(values: Sequence[Any]) -> str:
     """Users' values as a sentence lists them: 'a', 'b' and 'c'."""
-    *first, last = [*map(shown, values[:MOST_SHOWN]), *["more"] * (len(values) > MOST_SHOWN)] or [
-        "none"
-    ]
+    texts = [shown(value) for value in values[:MOST_SHOWN]]
+    if len(values) > MOST_SHOWN:
+        texts.append("more")  # without a count, since callers stop collecting past the limit
+    return _joined(texts or ["none"])
+
+
+def some_of(texts: Sequence[str]) -> str:
+    """Such as "a, b and c", or "a, b, c, d, e and 7 more"."""
+    if (n_more := len(texts) - _FEW) > 0:
+        texts = [*texts[:_FEW], f"{n_more:,} more"]
+    return _joined(texts)
+
+
+def _joined(texts: Sequence[str]) -> str:
+    *first, last = texts
     return f"{', '.join(first)} and {last}" if first else last
 
 

@@ -43,9 +43,8 @@ class Guard:
         """A server that others can reach always has a key."""
         self._store, self._local = store, dict[str, Grant | None]()
         if settings.api_key is not None:
-            self._local[digest(settings.api_key.get_secret_value().encode())] = Grant(
-                "admin", "SVM_API_KEY"
-            )
+            secret = settings.api_key.get_secret_value().encode()
+            self._local[digest(secret)] = Grant("admin", "SVM_API_KEY")
         else:
             if not is_loopback(settings.host):
                 store.generate_if_none()

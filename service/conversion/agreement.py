@@ -17,6 +17,11 @@ from svm_engine.multiclass import REST, tally
 # scikit-learn scales float32 rows in float32, and the server in float64.
 _RELATIVE_ERROR = 1e-6
 _CELLS_AT_ONCE = 2**22
+_METHODS = {
+    "predictions": "predict",
+    "scores": "decision_function",
+    "probabilities": "predict_proba",
+}
 
 
 def in_parts(sample: Sample, rows: Any) -> Iterator[Any]:
@@ -27,13 +32,11 @@ def in_parts(sample: Sample, rows: Any) -> Iterator[Any]:
 
 def answers_of(fitted: Any, sample: Sample, rows: Any) -> dict[str, Any]:
     """By the names of the service's outputs."""
-    methods = {"predictions": "predict", "scores": "decision_function"}
-    methods["probabilities"] = "predict_proba"
     try:
         with warnings.catch_warnings(action="ignore"):  # about unknown categories
             return {
                 output: np.asarray(getattr(fitted, method)(sample.take(rows)))
-                for output, method in methods.items()
+                for output, method in _METHODS.items()
                 if hasattr(fitted, method)
             }
     except (ValueError, TypeError, KeyError, AttributeError, IndexError) as error:

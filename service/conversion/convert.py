@@ -24,12 +24,12 @@ from service.exchange.bundle import export_bundle
 from service.features.scaling import Scaling
 from service.formats.dataset import stored_by_values
 from service.models.artifact import Artifact, Source, Task
-from service.models.notes import Notes, TrainingSample
+from service.models.notes import MOST_SAMPLE_ROWS, Notes, TrainingSample
+from service.models.sample import draw_rows
 from service.predictions.scoring import Options, Scoring
 from service.training.importance import importance
 from svm_engine.model import matrix_to_plain
 
-_MOST_KEPT_ROWS = 2000
 _FEWEST_ROWS_FOR_IMPORTANCE = 30
 
 
@@ -61,9 +61,8 @@ def _convert(parts: Parts, sample: Sample) -> Artifact:
     svm = parts.svm
     with naming(svm, parts.path):
         model = estimators.convert_svm(parts)
-    prepared = convert_steps(
-        parts.steps, sample, may_reorder=svm.get_params().get("kernel") != "precomputed"
-    )
+    is_precomputed = svm.get_params().get("kernel") == "precomputed"
+    prepared = convert_steps(parts.steps, sample, may_reorder=not is_precomputed)
     if prepared.order is not None:
         model = estimators.reordered(model, prepared.order)
     task = _task(svm)
@@ -121,16 +120,13 @@ def _with_rows(artifact: Artifact, sample: Sample) -> Artifact:
     """They stand in for the training rows, which reasons and drift compare with."""
     if artifact.kernel.type == "precomputed":
         return artifact
-    rows = np.sort(np.random.default_rng(0).permutation(len(sample))[:_MOST_KEPT_ROWS])
+    rows = draw_rows(len(sample), MOST_SAMPLE_ROWS)
     scoring, blocks = Scoring(artifact, Options()), []
     for part in agreement.in_parts(sample, rows):
         with offline.batches_of(scoring, sample.take(part)) as batches:
             blocks += [sparse.csr_array(batch.X) for batch in batches]
     X = stored_by_values(sparse.vstack(blocks, "csr"))
-    changes = {
-        "sample": TrainingSample(rows=rows, X=matrix_to_plain(X), y=None),
-        "importance": importance(artifact, X, 0)
-        if len(rows) >= _FEWEST_ROWS_FOR_IMPORTANCE
-        else None,
-    }
+    kept = TrainingSample(rows=rows, X=matrix_to_plain(X), y=None)
+    shares = importance(artifact, X, 0) if len(rows) >= _FEWEST_ROWS_FOR_IMPORTANCE else None
+    changes = {"sample": kept, "importance": shares}
     return replace(artifact, notes=artifact.notes.model_copy(update=changes))

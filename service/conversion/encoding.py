@@ -51,9 +51,12 @@ def convert_steps(
 ) -> Preprocessing:
     if not steps and sample.names is None:
         return Preprocessing(None, Scaling.identity(sample.width), None, [])
-    features = _follow(trace := Trace(), steps, sample)
+    trace = Trace()
+    features = _follow(trace, steps, sample)
+    # A column that is used both as a number and as a category must be read as a number.
     if both := [at for at, use in trace.uses.items() if use.levels and use.value is not None]:
-        features = _follow(trace := Trace(frozenset(both)), steps, sample)
+        trace = Trace(frozenset(both))
+        features = _follow(trace, steps, sample)
     if len(trace.computations) >= MOST_STEPS:
         raise cannot_publish(f"it normalises, clips or compares {MOST_STEPS} times or more")
     encoder, slots = _encoder(trace, features, sample)
@@ -155,7 +158,8 @@ def _category(name: str, use: Use) -> _Column:
         takes_missing=use.gap is not None,
         takes_others=use.allowed is None,
     )
-    slots |= {} if use.gap is None else {"": use.gap}
+    if use.gap is not None:
+        slots[""] = use.gap
     return _Column(schema, OneHot(list(slots)), list(slots.values()))
 
 

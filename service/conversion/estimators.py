@@ -59,7 +59,10 @@ def _of_libsvm(svm: Any) -> Model:
     kernel = Kernel(svm.kernel)
     if svm.kernel != "linear" and not is_precomputed:
         kernel = Kernel(svm.kernel, float(svm._gamma), int(svm.degree), float(svm.coef0))
-    support, layout, pairs = svm.support_.astype(np.int64), to_dense(svm.dual_coef_), None
+    support = svm.support_.astype(np.int64)
+    vectors = np.empty((len(support), 0)) if is_precomputed else _rows(svm.support_vectors_)
+    layout = to_dense(svm.dual_coef_)
+    pairs = None
     coefficients = sparse.csr_array(layout)
     if (classes := support_classes(svm)) is not None:
         pairs = class_pairs(len(svm.classes_), 2**40, "ovo")
@@ -68,9 +71,7 @@ def _of_libsvm(svm: Any) -> Model:
     model = Model(
         kernel=kernel,
         support=support,
-        support_vectors=np.empty((len(support), 0))
-        if is_precomputed
-        else _rows(svm.support_vectors_),
+        support_vectors=vectors,
         coefficients=coefficients,
         intercepts=_intercepts(svm, len(svm.intercept_)),
         squared_norms=np.zeros(len(svm.intercept_)),

@@ -135,9 +135,8 @@ class Trace:
 
     def impute(self, feature: Sum, mark: Value, fill: Value) -> Sum:
         if mark is not None:
-            return feature.plus(
-                self.is_equal(feature, _number(mark)), _number(fill) - _number(mark)
-            )
+            is_marked = self.is_equal(feature, _number(mark))
+            return feature.plus(is_marked, _number(fill) - _number(mark))
         if (column := feature.unfilled) is None:
             return feature
         use, own = self.uses[column], _number(fill) * feature.scale + feature.offset
@@ -183,9 +182,9 @@ class Affine(NamedTuple):
         """With `positions`, each slot goes by its entry there."""
         named = np.fromiter(chain.from_iterable(one.slots for one in sums), np.int64)
         values = np.fromiter(chain.from_iterable(one.weights for one in sums), np.float64)
-        slots, rows = np.unique(
-            named if positions is None else positions[named], return_inverse=True
-        )
+        if positions is not None:
+            named = positions[named]
+        slots, rows = np.unique(named, return_inverse=True)
         columns = np.repeat(np.arange(len(sums)), [len(one.slots) for one in sums])
         weights = sparse.csr_array((values, (rows, columns)), (len(slots), len(sums)))
         offset, scale = np.array([(one.offset, one.scale) for one in sums], np.float64).T.copy()

@@ -56,13 +56,10 @@ def transform(trace: Trace, step: Any, row: list[Symbol], path: str) -> list[Sym
             case "FunctionTransformer":
                 return _function_transformer(trace, step, row)
         if kind not in _CONVERTERS:
-            raise UnsupportedError(f"is none of the steps that a bundle holds: {_listed()}")
+            known = ", ".join(map(str, _CONVERTERS))
+            raise UnsupportedError(f"is none of the steps that a bundle holds: {known}")
         trace.kinds_of_step.append(type(step).__name__)
         return list(_CONVERTERS[kind](trace, step, row))
-
-
-def _listed() -> str:
-    return ", ".join(map(str, _CONVERTERS))
 
 
 def _side_by_side(trace: Trace, step: Any, row: list[Symbol], path: str) -> list[Symbol]:

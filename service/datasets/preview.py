@@ -14,7 +14,7 @@ from service.schema.conventions import MARKS
 from service.schema.inference import Inferred
 from service.schema.labels import MOST_AUTOMATIC_CLASSES
 from service.schema.parsing import fault_error, is_missing, warnings_about
-from service.schema.selection import understand
+from service.schema.selection import locate_kinds, understand
 from service.schema.survey import Kind
 from svm_engine.arrays import BoolArray
 
@@ -61,9 +61,7 @@ def preview(file: IO[bytes], options: ReadOptions) -> Preview:
         read_as = ReadAs(format="libsvm")
         return Preview(n_rows=n_rows, n_columns=width, columns=[], warnings=[], read_as=read_as)
     kinds = options.column_types if isinstance(options, PreviewOptions) else {}
-    understood = understand(
-        data, options, {data.locate(name, "column_types"): kind for name, kind in kinds.items()}
-    )
+    understood = understand(data, options, locate_kinds(data, kinds))
     table, inferred = understood.table, understood.inference.columns
     useful = [column.parsed for column in inferred if not column.useless]
     # Training may leave such a column out, so a fault in it is no reason to refuse the file.
@@ -96,9 +94,8 @@ def _few_values(column: Column, is_gap: BoolArray) -> list[str] | None:
     rows = np.flatnonzero(~is_gap)
     for some in (rows[:_ROWS_THAT_SHOW_MANY], rows):
         distinct = column.take(some).distinct
-        if len(distinct.cells) > MOST_AUTOMATIC_CLASSES or not all(
-            map(is_single_value, distinct.cells)
-        ):
+        are_few = len(distinct.cells) <= MOST_AUTOMATIC_CLASSES
+        if not (are_few and all(map(is_single_value, distinct.cells))):
             return None
     by_count = sorted(zip(distinct.counts, distinct.cells, strict=True), key=lambda pair: -pair[0])
     texts = list(dict.fromkeys(written(cell) for _, cell in by_count))
@@ -108,13 +105,12 @@ def _few_values(column: Column, is_gap: BoolArray) -> list[str] | None:
 def _summarise_column(inferred: Inferred, column: Column) -> ColumnSummary:
     is_gap = is_missing(inferred.parsed.values)
     rows = np.flatnonzero(~is_gap)[:_ROWS_LOOKED_AT]
-    cells = column.take(rows).distinct.cells
-    spelt = (
-        (written(cell) if is_single_value(cell) else str(cell))[:_LONGEST_EXAMPLE] for cell in cells
-    )
-    if inferred.schema.kind == "number":  # which shows how its separators were taken
-        spelt = (f"{number:.15g}" for number in np.asarray(inferred.parsed.values)[rows])
-    examples = dict.fromkeys(spelt)
+    if inferred.schema.kind == "number":  # as it was read, to show how its separators were taken
+        spelt = [f"{number:.15g}" for number in np.asarray(inferred.parsed.values)[rows]]
+    else:
+        cells = column.take(rows).distinct.cells
+        spelt = [written(cell) if is_single_value(cell) else str(cell) for cell in cells]
+    examples = dict.fromkeys(text[:_LONGEST_EXAMPLE] for text in spelt)
     return ColumnSummary(
         name=inferred.schema.name,
         type=inferred.type,

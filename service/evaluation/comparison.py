@@ -8,10 +8,9 @@ from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
 from service.errors import field_error, listed
-from service.models.scores import METRIC_NAMES, headline_scores
+from service.models.scores import LOWER_IS_BETTER, METRIC_NAMES, headline_scores
 from service.models.verdict import amount
 from service.training.judging import Judged, standard_errors
-from service.training.metrics import ERRORS
 from svm_engine.arrays import IndexArray
 
 _CONFIDENCE = 0.95
@@ -66,18 +65,19 @@ def compare(ours: Judged, theirs: Judged, metric: str, clusters: IndexArray) -> 
         "metric": metric,
         "difference": found,
         "interval": (found - margin, found + margin),
-        "better": (found < 0) == (metric in ERRORS) if is_clear else None,
+        "better": (found < 0) == (metric in LOWER_IS_BETTER) if is_clear else None,
     }
 
 
 def _rarer_side(judged: Judged, metric: str) -> int:
     """How many rows a metric of the positive class rests on."""
     targets = judged.targets
-    if targets.is_novel is None and metric not in ("auc", "average_precision"):
+    if targets.is_novel is not None:
+        is_positive = targets.is_novel == 1
+    elif metric in ("auc", "average_precision"):
+        is_positive = targets.values == targets.positive
+    else:
         return len(judged.weights)
-    is_positive = (
-        targets.values == targets.positive if targets.is_novel is None else targets.is_novel == 1
-    )
     n_positive = int(np.count_nonzero(is_positive))
     return min(n_positive, len(judged.weights) - n_positive)
 

@@ -110,7 +110,8 @@ class _Table:
             return
         if isinstance(feature, OneHot):
             texts = [f"are {shown(level)}" if level else "are missing" for level in feature.levels]
-            yield from [] if "" in feature.levels else [self._missing(column, 0)]
+            if "" not in feature.levels:
+                yield self._missing(column, 0)
             yield from self._of_levels(start, texts, "have a value that training did not", 1)
         elif isinstance(feature, Words):
             texts = [f"have the word {shown(word)}" for word in feature.words]
@@ -158,12 +159,16 @@ class _Table:
 
 
 def prediction_drift(artifact: Artifact, scored: Scored, rows_per_group: float) -> Drift:
-    """The model's own training rows get surer answers than new ones do, and held-out rows were
-    answered by a slightly different model. So the predictions must differ from both."""
+    """The predictions must differ from those for both the training rows and the held-out rows.
+
+    The former get surer answers than new rows do, and the latter were answered by a slightly
+    different model.
+    """
     notes, new = artifact.notes, scored.answers.predictions
     scaled = artifact.scaling.apply(sample_matrix(artifact))
     references = [answers_of(artifact.model, scaled, artifact.target_scaling).predictions]
-    references += [held_out] if len(held_out := _held_out_predictions(artifact)) else []
+    if len(held_out := _held_out_predictions(artifact)):
+        references.append(held_out)
     before, now = _Side(None, notes.rows_per_group), _Side(None, rows_per_group)
     found = [drift_of(_of_predictions(artifact, before, old, now, new), 1) for old in references]
     return min(found, key=lambda drift: (drift.shifted, -drift.p_value))

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from service.errors import InvalidError, counted, field_error, shown
+from service.errors import InvalidError, counted, field_error, shown, some_of
 from service.evaluation import comparison, drift
 from service.evaluation.comparison import Comparison
 from service.evaluation.given import Given, Truth
-from service.evaluation.labels import target_name, targets_for
+from service.evaluation.labels import targets_for
 from service.evaluation.scored import Scored
 from service.evaluation.shares import Drift
 from service.models.artifact import Artifact
-from service.models.verdict import Verdict, some_of, verdict_by
+from service.models.verdict import Verdict, verdict_by
 from service.training.judging import Judged, rows_per_group, trivial_guess
 from service.training.targets import Targets
 from svm_engine.arrays import BoolArray, IndexArray
@@ -82,18 +82,18 @@ def evaluate(
     truth = given.truth(model[1])
     _check(given, truth, model[1], against)
     ours = _Entrant.of(*model, given, truth, given.options.positive)
-    theirs = against and _Entrant.of(
-        *against, given, truth, _same_positive(ours, against[1], given)
-    )
+    theirs = None
+    if against is not None:
+        theirs = _Entrant.of(*against, given, truth, _same_positive(ours, against[1], given))
     is_labelled = ours.is_labelled & theirs.is_labelled if theirs else ours.is_labelled
     rows = np.flatnonzero(is_labelled)
     metrics = None
     if len(rows) or ours.artifact.task == "novelty":
         judged_rows = rows if len(rows) else np.arange(ours.scored.n_rows)
         metrics = _metrics(ours.judged(judged_rows), _clusters(truth, judged_rows))
-    compared = (
-        _compare(ours, metrics, theirs, rows, truth, given.options.metric) if theirs else None
-    )
+    compared = None
+    if theirs:
+        compared = _compare(ours, metrics, theirs, rows, truth, given.options.metric)
 
     warnings = [*_about_targets(ours, theirs, truth, len(rows)), *truth.warnings, *ours.warnings]
     if len(rows) and metrics:
@@ -121,11 +121,8 @@ def _check(
     given: Given, truth: Truth, artifact: Artifact, against: tuple[str, Artifact] | None
 ) -> None:
     options = given.options
-    if (
-        options.positive is not None
-        and artifact.task != "novelty"
-        and len(artifact.classes or ()) != 2
-    ):
+    has_two_sides = artifact.task == "novelty" or len(artifact.classes or ()) == 2
+    if options.positive is not None and not has_two_sides:
         raise field_error("positive", "it applies only to a target with two classes.")
     if against is None:
         if options.metric is not None:
@@ -138,7 +135,7 @@ def _check(
 
 
 def _needs_targets(artifact: Artifact) -> InvalidError:
-    name = target_name(artifact)
+    name = artifact.target_name
     where = f"a column {shown(name)}, or another named" if name else "a column named"
     message = f"Versions are compared on rows that have targets, in {where} by `target`."
     return InvalidError(message, {"field": "target"}, code="no_targets")
@@ -233,8 +230,7 @@ def _complete_verdict(found: Evaluation) -> None:
         summary.append(f"{subject.format(some_of(names))} shifted since training.")
     elif found.drift:
         summary.append("No column has clearly shifted since training.")
-    changes = [f"In {shown(name)}, {found.drift[name].change}" for name in found.shifted]
-    del changes[_MOST_CHANGES_TOLD:]
+    for name in found.shifted[:_MOST_CHANGES_TOLD]:
+        cautions.append(f"In {shown(name)}, {found.drift[name].change}")
     if found.prediction_drift and found.prediction_drift.shifted:
-        changes.append(f"The predictions have shifted: {found.prediction_drift.change}")
-    cautions += changes
+        cautions.append(f"The predictions have shifted: {found.prediction_drift.change}")

@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
-import numpy as np
-from pydantic import Field, StrictBool, StrictFloat, StrictInt
+from pydantic import Field
 
 from service.errors import field_error
 from service.evaluation import labels
@@ -18,13 +17,14 @@ from service.formats.table import Table, match_name
 from service.models.artifact import Artifact
 from service.predictions.rows import Reader
 from service.schema.selection import ColumnName
-from service.training.spec import Metric
+from service.schema.structure import number_groups
+from service.training.spec import Label, Metric
 from svm_engine.arrays import IndexArray
 
 
 class Options(ReadOptions):
     target: ColumnName | None = Field(None, description="By default, the model's own.")
-    positive: StrictBool | StrictInt | StrictFloat | str | None = Field(
+    positive: Label | None = Field(
         None, description="Of two classes, that of interest. By default, the model's own."
     )
     against: str | None = Field(None, description="Another version, to compare with.")
@@ -61,12 +61,11 @@ class FileRows:
                     raise field_error("target", "it applies to tables, not to a LIBSVM file.")
                 return Truth(labels.labels_of_libsvm(artifact, chunks))
             name, warnings = labels.find_target(artifact, first, self.options.target)
-            found = (
-                None if name is None else labels.read_labels(artifact, chunks, name, self.options)
-            )
-            groups = None
+            found = groups = None
+            if name is not None:
+                found = labels.read_labels(artifact, chunks, name, self.options)
             if group and (column := match_name(group, first.names)):
-                groups = _groups(*labels.read_texts(chunks, column))
+                groups = number_groups(*labels.read_texts(chunks, column))
         return Truth(found, name, groups, warnings)
 
     def score(self, artifact: Artifact, truth: Truth) -> Scored:
@@ -77,17 +76,9 @@ class FileRows:
         return score(artifact, reader, reader.file(self.file, self._expected(artifact)))
 
     def _expected(self, artifact: Artifact, *others: str) -> Expected:
-        target = (
-            labels.target_name(artifact) if self.options.target is None else self.options.target
-        )
+        target = artifact.target_name if self.options.target is None else self.options.target
         usual = artifact.encoder.schema.expected if artifact.encoder else Expected()
         return replace(usual, kept=[str(name) for name in (target, *others) if name is not None])
-
-
-def _groups(codes: IndexArray, texts: list[str]) -> IndexArray:
-    """A row without a value is a group of its own."""
-    is_blank = np.array([not text for text in texts])[codes]
-    return np.where(is_blank, len(texts) + np.arange(len(codes)), codes)
 
 
 @dataclass(frozen=True)
@@ -104,9 +95,8 @@ class ListedRows:
             raise field_error("target", "it applies to tables. With `X`, give the targets as `y`.")
         if self.y is None:
             return Truth()
-        if not (
-            isinstance(self.y, list) and isinstance(self.X, list) and 0 < len(self.y) == len(self.X)
-        ):
+        are_lists = isinstance(self.y, list) and isinstance(self.X, list)
+        if not (are_lists and 0 < len(self.y) == len(self.X)):
             raise field_error("y", "give a list with one target for each row of `X`.")
         table = Table(["y"], [Column(self.y)])
         return Truth(labels.read_labels(artifact, [table], "y", self.options))

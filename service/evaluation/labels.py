@@ -15,6 +15,7 @@ from service.formats.options import ReadOptions
 from service.formats.table import Table, match_name
 from service.models.artifact import Artifact
 from service.schema.conventions import MARKS, both_separators
+from service.schema.labels import MAY_MEAN_MISSING
 from service.schema.levels import CategoryColumn
 from service.schema.parsing import fault_error, parse_column
 from service.schema.quantities import NumberColumn
@@ -38,10 +39,6 @@ def schema_of(artifact: Artifact) -> Schema:
     return artifact.encoder.schema if artifact.encoder else Schema([])
 
 
-def target_name(artifact: Artifact) -> str | None:
-    return artifact.notes.data.target if artifact.notes.data else None
-
-
 def find_target(
     artifact: Artifact, table: Table, asked: str | int | None
 ) -> tuple[str | None, list[str]]:
@@ -51,7 +48,7 @@ def find_target(
         if artifact.encoder and match_name(name, artifact.column_names):
             raise field_error("target", f"{shown(name)} is one of the model's features.")
         return name, []
-    schema, known = schema_of(artifact), target_name(artifact)
+    schema, known = schema_of(artifact), artifact.target_name
     if not table.container.has_names and schema.target_position is not None:
         is_whole = len(table.names) == schema.container.width
         return (table.names[schema.target_position] if is_whole else None), []
@@ -62,15 +59,15 @@ def find_target(
     if known is not None or artifact.task == "novelty":
         return None, []
     # The model did not record its target, so it is the one column that is not accounted for.
-    used = set(map(tidy, [*schema.names, *artifact.notes.left_out]))
-    spare = (
-        [n for n in table.names if tidy(n) not in used]
-        if artifact.encoder
-        else table.names[artifact.n_encoded :]
-    )
+    spare = table.names[artifact.n_encoded :]
+    if artifact.encoder:
+        used = set(map(tidy, [*schema.names, *artifact.notes.left_out]))
+        spare = [other for other in table.names if tidy(other) not in used]
+    if not spare:
+        return None, []
     if len(spare) == 1:
         return spare[0], [f"The column {shown(spare[0])} was taken for the `target`."]
-    return None, [f"To measure the model, name the `target` among {listed(spare)}."] * bool(spare)
+    return None, [f"To measure the model, name the `target` among {listed(spare)}."]
 
 
 def read_labels(
@@ -86,12 +83,10 @@ def read_labels(
     others = [
         c for c in schema.columns if c.kind == "number" and c.name in first.names and c.name != name
     ]
+    usual_delimiter = schema.container.delimiter
+    container = replace(first.container, width=len(first.names), delimiter=usual_delimiter)
     schema = replace(
-        schema,
-        columns=[*others, _as_in_training(artifact, name)],
-        container=replace(
-            first.container, width=len(first.names), delimiter=schema.container.delimiter
-        ),
+        schema, columns=[*others, _as_in_training(artifact, name)], container=container
     )
     schema = schema.told(options).for_file(first, later)
     parts = []
@@ -99,7 +94,7 @@ def read_labels(
         cells = table.columns[table.names.index(name)]
         parsed = parse_column(schema.columns[-1], cells, schema.marks)
         if parsed.faults:
-            raise fault_error(table, parsed.faults, " If it means missing, list it in `missing`.")
+            raise fault_error(table, parsed.faults, MAY_MEAN_MISSING)
         parts.append(np.asarray(parsed.values))
     return Labels(np.concatenate(parts), None, schema.marks)
 
@@ -173,12 +168,10 @@ def _classes_of(labels: Labels, classes: list[Any]) -> IndexArray:
     index: dict[str | None, int] = {level: at for at, level in enumerate(levels)}
     index[""] = _MISSING
     no_number = () if isinstance(classes[0], str) else labels.marks.for_quantities
-    found = [
-        index.get(
-            column.read(text, labels.marks), _MISSING if tidy(text) in no_number else _UNKNOWN
-        )
-        for text in labels.texts or ()
-    ]
+    found = []
+    for text in labels.texts or ():
+        otherwise = _MISSING if tidy(text) in no_number else _UNKNOWN
+        found.append(index.get(column.read(text, labels.marks), otherwise))
     return np.array(found, np.int64)
 
 

@@ -90,11 +90,10 @@ class _Sample:
         if len(self._lots):
             is_dense = isinstance(X, np.ndarray) and isinstance(self.rows, np.ndarray)
             both = [self.rows, X]
-            X = (
-                np.vstack(both)
-                if is_dense
-                else sparse.vstack([*map(sparse.csr_array, both)], "csr")
-            )
+            if is_dense:
+                X = np.vstack(both)
+            else:
+                X = sparse.vstack([*map(sparse.csr_array, both)], "csr")
         affordable = _MOST_SAMPLE_NUMBERS * X.shape[0] // max(1, stored_values(X).size)
         kept = np.argsort(lots)[: np.clip(affordable, _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS)]
         self.rows, self._lots = X[kept], lots[kept]

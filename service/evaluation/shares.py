@@ -69,9 +69,9 @@ class Trait:
         return min(1.0, 2 * float(tail))
 
     def describe(self) -> str:
-        before = "at most " * (self.is_ceiling and self.before.count > 0) + percent(
-            self.before.value
-        )
+        before = percent(self.before.value)
+        if self.is_ceiling and self.before.count > 0:
+            before = f"at most {before}"
         return f"{percent(self.now.value)} of the rows {self.text}, against {before} in training."
 
 

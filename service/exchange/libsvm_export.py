@@ -23,7 +23,8 @@ Header = dict[str, list[object]]
 def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
     """The model's text, and the range file's if the features are scaled."""
     check_exportable(artifact)
-    model, first_index = artifact.model, 1 if artifact.index_base is None else artifact.index_base
+    model = artifact.model
+    first_index = 1 if artifact.index_base is None else artifact.index_base
     kernel_name, parameters = KERNELS[artifact.kernel.type]
     kind = {"classification": "c_svc", "regression": "epsilon_svr", "novelty": "one_class"}
     header: Header = {"svm_type": [kind[artifact.task]], "kernel_type": [kernel_name]}
@@ -75,9 +76,7 @@ def _range_file(artifact: Artifact, first_index: int) -> str | None:
         return None
     if first_index == 0:
         raise refusal("svm-scale needs indices from 1, and these start at 0")
-    lows, highs = (
-        (scaling.offset - scaling.scale).tolist(),
-        (scaling.offset + scaling.scale).tolist(),
-    )
+    lows = (scaling.offset - scaling.scale).tolist()
+    highs = (scaling.offset + scaling.scale).tolist()
     ranges = map("{} {} {}\n".format, range(1, len(lows) + 1), lows, highs)
     return "x\n-1 1\n" + "".join(ranges)

@@ -91,7 +91,7 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
     check_width(width := n_features or width)
     scaling, vectors = _scaling_and_vectors(ranges, base, rows.aligned(base, width)[0])
 
-    n_functions, classes, own = n_classes * (n_classes - 1) // 2, None, None
+    n_functions = n_classes * (n_classes - 1) // 2
     model = Model(
         kernel=_read_kernel(header),
         support=np.arange(n_support),
@@ -102,11 +102,12 @@ def import_libsvm(text: str, range_text: str | None, n_features: int | None) -> 
         n_features=vectors.shape[1],
         tol=1e-3,
     )
+    classes = own = None
     if task == "classification":
         model, classes, own = _with_classes(model, header, layout)
     model = replace(model, squared_norms=squared_norms(model))
-    # The file tells nothing of the training data, so support vectors go by their own order.
     scale = "none" if ranges is None else "range file"
+    # The file tells nothing of the training data, so support vectors go by their own order.
     notes = Notes(scale=scale, support_rows=model.support, support_targets=own)
     return Artifact(task, model, classes, None, scaling, target_scaling, base, notes)
 

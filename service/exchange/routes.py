@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field, SkipValidation
 
 from service.access.guard import needs
-from service.database.idempotency import once
+from service.database.idempotency import Receipt, once
 from service.errors import InvalidError, field_error
 from service.exchange.libsvm_export import export_libsvm
 from service.exchange.libsvm_import import import_libsvm
@@ -114,21 +114,14 @@ def _import(context: Context, body: Body, key: str | None) -> str:
         asked, registry = bodies.validate(ImportRequest, fields), Registry(context.files)
         if file is None or not (asked.range is None or hasattr(asked.range, "read")):
             raise field_error("file", "upload the model, and any `range`, as files in a form.")
-        return once(
-            context.files.database,
-            key,
-            [
-                "/models/import",
-                asked.name,
-                str(asked.n_features),
-                asked.range,
-                file,
-                *filter(None, [asked.tags]),
-            ],
-            lambda receipt: registry.add(
-                asked.name, _read_usable(file, asked), receipt, asked.tags
-            ),
-        )
+        content = ["/models/import", asked.name, str(asked.n_features), asked.range, file]
+        if asked.tags:  # only then, since the digests of earlier requests are stored
+            content.append(asked.tags)
+
+        def add(receipt: Receipt) -> str:
+            return registry.add(asked.name, _read_usable(file, asked), receipt, asked.tags)
+
+        return once(context.files.database, key, content, add)
 
 
 def _read_usable(file: IO[bytes], asked: ImportRequest) -> Artifact:
@@ -162,8 +155,8 @@ def _read(file: IO[bytes], asked: ImportRequest) -> Artifact:
 def _read_bundle(archive: zipfile.ZipFile, asked: ImportRequest) -> Artifact:
     from service.exchange.bundle import import_bundle
 
-    for name in sorted(asked.model_fields_set - {"name", "tags"}):
-        raise field_error(name, "it applies to LIBSVM models, not to a bundle.")
+    if misplaced := asked.model_fields_set - {"name", "tags"}:
+        raise field_error(min(misplaced), "it applies to LIBSVM models, not to a bundle.")
     return import_bundle(archive)
 
 

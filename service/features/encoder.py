@@ -53,9 +53,8 @@ class Encoder:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Encoder":
-        schema = (ExactSchema if "is_exact" in plain["schema"] else Schema).from_plain(
-            plain["schema"]
-        )
+        schema_class = ExactSchema if "is_exact" in plain["schema"] else Schema
+        schema = schema_class.from_plain(plain["schema"])
         features = [
             Terms.from_plain(fields) if "vectorizers" in fields else feature_class(c.kind)(**fields)
             for c, fields in zip(schema.columns, plain["features"], strict=True)
@@ -143,9 +142,8 @@ class Encoder:
             entries += [(place, 1.0) for place, at in marks if self.features[at].is_gap(values[at])]
             ends.append(len(entries))
         positions, numbers = np.reshape(entries, (-1, 2)).T.copy()
-        return sparse.csr_array(
-            (numbers, positions.astype(np.int64), ends), (len(rows), self.width)
-        )
+        parts = numbers, positions.astype(np.int64), ends
+        return sparse.csr_array(parts, (len(rows), self.width))
 
     @cached_property
     def ranges(self) -> list[tuple[int, float, float]]:

@@ -58,9 +58,8 @@ def _read_attributes(lines: Lines) -> list[tuple[str | None, str]]:
         if match and match[2] and not match[2].lower().startswith("relational"):
             attributes.append((_unquote(match[1]), match[2]))
         elif not line.lower().startswith("@relation"):
-            raise _fault(
-                number, f"is not a numeric, nominal, string or date @attribute: {shown(line)}"
-            )
+            problem = f"is not a numeric, nominal, string or date @attribute: {shown(line)}"
+            raise _fault(number, problem)
     raise unreadable("The ARFF file has no @data line.")
 
 
@@ -74,9 +73,8 @@ def _read_row(number: int, line: str, zeros: list[str | None]) -> list[str | Non
         for index, value in zip(parts[::2], parts[1::2], strict=True):
             row[range(len(row)).index(int(index or ""))] = value
     except ValueError:
-        raise _fault(
-            number, f"is not a sparse row such as {{0 1.5, 3 yes}}: {shown(line)}"
-        ) from None
+        problem = f"is not a sparse row such as {{0 1.5, 3 yes}}: {shown(line)}"
+        raise _fault(number, problem) from None
     return row
 
 

@@ -111,10 +111,10 @@ class ArrowColumn(Column):
                 text = cells
                 if is_sifted:
                     text = pc.if_else(pc.match_substring_regex(cells, f"^{pattern}$"), cells, None)
+                if form == ",":
+                    text = pc.replace_substring(text, ",", ".")
                 try:
-                    values = _to_floats(
-                        pc.replace_substring(text, ",", ".") if form == "," else text, kind
-                    )
+                    values = _to_floats(text, kind)
                 except pa.ArrowInvalid:
                     continue
                 return Plain.of(values, np.asarray(cells.is_null()) if cells.null_count else False)

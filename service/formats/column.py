@@ -46,6 +46,11 @@ class Distinct(NamedTuple):
         return counts
 
 
+def _are_all(cells: Sequence[Any], *types: type) -> bool:
+    """Whether every cell is empty or has exactly one of these types."""
+    return set(map(type, cells)) <= {*types, type(None)}
+
+
 class Column:
     """Cells that are Python's values. `ArrowColumn` does the same for whole arrays, faster."""
 
@@ -57,7 +62,7 @@ class Column:
     @staticmethod
     def of(cells: Sequence[Any]) -> "Column":
         """A long column of text goes to PyArrow, which converts it as it does a text file's."""
-        if len(cells) < _ROWS_WORTH_ARROW or not set(map(type, cells)) <= {str, type(None)}:
+        if len(cells) < _ROWS_WORTH_ARROW or not _are_all(cells, str):
             return Column(cells)
         from service.formats.arrow import ArrowColumn
 
@@ -120,28 +125,22 @@ class Column:
         return self._others[form]
 
     def _convert(self, form: PlainForm) -> Plain:
-        cells = self._cells
-        if form == "date":
-            if isinstance(cells, np.ndarray) or not set(map(type, cells)) <= {
-                date,
-                datetime,
-                type(None),
-            }:
-                return Plain.none(len(self))
-            days = (
-                (np.array(cells, "datetime64[us]") - np.datetime64(0, "us"))
-                / np.timedelta64(1, "s")
-                / SECONDS_A_DAY
-            )
-            return Plain.of(days, np.isnan(days))
-        if not isinstance(cells, np.ndarray):
-            if not set(map(type, cells)) <= {float, int, type(None)}:
-                return Plain.none(len(self))
-            try:
-                cells = np.array(cells, np.float64)
-            except OverflowError:
-                return Plain.none(len(self))
-        return Plain.of(cells, np.isnan(cells))
+        values = self._as_days() if form == "date" else self._as_numbers()
+        return Plain.none(len(self)) if values is None else Plain.of(values, np.isnan(values))
+
+    def _as_days(self) -> FloatArray | None:
+        if isinstance(self._cells, np.ndarray) or not _are_all(self._cells, date, datetime):
+            return None
+        since_1970 = np.array(self._cells, "datetime64[us]") - np.datetime64(0, "us")
+        return np.asarray(since_1970 / np.timedelta64(1, "s") / SECONDS_A_DAY)
+
+    def _as_numbers(self) -> FloatArray | None:
+        if isinstance(self._cells, np.ndarray):
+            return self._cells
+        try:
+            return np.array(self._cells, np.float64) if _are_all(self._cells, float, int) else None
+        except OverflowError:
+            return None
 
     def may_hold(self, character: str) -> bool:
         """False only if no text in the column has it."""

@@ -48,14 +48,16 @@ def read_delimited(
     pieces = in_whole_rows(blocks, dialect.CHARACTERS[delimiter] + " " * spacing.precedes_quotes)
 
     container = Container(delimiter=delimiter)
-    layout, line = Layout(start, container, expected), start.last_line + 1
-    warnings = [f"{counted(n_comments, 'comment line')} skipped."] * bool(n_comments)
+    layout = Layout(start, container, expected)
+    line = start.last_line + 1
+    warnings = [f"{counted(n_comments, 'comment line')} skipped."] if n_comments else []
     for piece, following in pairwise(chain([next(pieces, b"\n")], pieces, [b""])):
         splitter = Splitter(spacing.plain(piece), line, delimiter, width)
         _check_size(splitter.n_lines, width, len(piece))
-        split, line = splitter.split(), line + splitter.n_lines
+        split = splitter.split()
+        line += splitter.n_lines
         rows = _join(split, align(split.ragged, width, start.body, container, layout.remarks))
-        blank = [row for row in rows.empty_rows() if splitter.is_blank(_line(rows, row))]
+        blank = [row for row in rows.empty_rows() if splitter.is_blank(rows.line(row))]
         rows = rows.without(blank)
         if width == 1 and blank and blank[0] < len(rows) and expected.container:
             warnings.append(
@@ -87,11 +89,6 @@ def _find_table(
         start = find_start(rows, options.header, expected)
     data = [row for row in rows if row.line > start.last_line and row.filled]
     return *_fit_header(start, data, delimiter), spacing
-
-
-def _line(table: Table, row: int) -> int:
-    assert table.lines is not None
-    return int(table.lines[row])
 
 
 def _fit_header(start: Start, data: list[Row], delimiter: Delimiter | None) -> tuple[Start, int]:
@@ -131,7 +128,7 @@ def _check_unnamed_columns(table: Table, start: Start) -> None:
     """Those past the header's end come from delimiters at the ends of lines, and must be empty."""
     if start.header and len(table.columns) > len(start.names):
         filled = np.delete(np.arange(len(table)), table.columns[-1].rows_with(""))
-        line = _line(table, filled[0])
+        line = table.line(filled[0])
         message = (
             f"Line {line} has more values than the header has names. Mend or delete that line."
         )
@@ -141,15 +138,10 @@ def _check_unnamed_columns(table: Table, start: Start) -> None:
 def _join(split: Split, rows: list[Row]) -> Table:
     table, lines = split.table, split.lines
     if rows:
-        cells = [
-            [row.cells[at] or None if at < len(row.cells) else None for row in rows]
-            for at in range(table.num_columns)
-        ]
+        cells = [[row.cell(at) or None for row in rows] for at in range(table.num_columns)]
         lines = np.concatenate([lines, [row.line for row in rows]])
         order = np.argsort(lines)
-        table, lines = (
-            pa.concat_tables([table, pa.table(cells, schema=table.schema)]).take(order),
-            lines[order],
-        )
+        table = pa.concat_tables([table, pa.table(cells, schema=table.schema)]).take(order)
+        lines = lines[order]
     columns: list[Column] = [ArrowColumn(cells) for cells in table.columns]
     return Table(table.column_names, columns, lines=lines, is_text=True)

@@ -84,11 +84,8 @@ def choose_delimiter(lines: list[str], expected: Expected) -> Delimiter | None:
     def merit(delimiter: Delimiter | None) -> tuple[int, bool, float]:
         rows = [row for row in split_rows(lines, delimiter) if row.filled]
         headers = (row for row in rows[:60] if len(row.cells) > 1 or delimiter is None)
-        n_found = (
-            max((len(names & set(map(tidy, row.cells))) for row in headers), default=0)
-            if names
-            else 0
-        )
+        found = (len(names & set(map(tidy, row.cells))) for row in headers)
+        n_found = max(found, default=0) if names else 0
         widths = Counter(len(row.cells) for row in rows[len(rows) // 4 :])
         width, count = max(widths.items(), key=lambda item: item[::-1], default=(1, 0))
         share = count / max(1, widths.total())
@@ -108,8 +105,7 @@ def choose_delimiter(lines: list[str], expected: Expected) -> Delimiter | None:
         # Without the target there is one column, whose commas and spaces then part nothing.
         rows = [row for row in split_rows(lines, best) if row.filled]
         is_pair = len(rows) > 2 and all(len(row.cells) == 2 for row in rows)
-        if best in (",", "space") and (
-            not is_pair or all(map(read_numeral, filter(str.strip, lines)))
-        ):
+        is_one_column = not is_pair or all(map(read_numeral, filter(str.strip, lines)))
+        if best in (",", "space") and is_one_column:
             return None
     return best

@@ -37,7 +37,8 @@ class Text:
             if end:
                 yield b"".join([*held, piece[:end]])
                 held, piece = [], piece[end:]
-            held += [piece] if piece else []
+            if piece:
+                held.append(piece)
         if held:
             yield b"".join(held)
 
@@ -71,9 +72,8 @@ class Text:
         except UnicodeError as error:
             line = self._line_at(position + getattr(error, "start", 0))
             advice = "Give the file's encoding, or save it as UTF-8."
-            raise field_error(
-                "encoding", f"line {line} is not valid {self._codec}. {advice}"
-            ) from None
+            problem = f"line {line} is not valid {self._codec}."
+            raise field_error("encoding", f"{problem} {advice}") from None
 
     def _line_at(self, position: int) -> int:
         self._file.seek(0)

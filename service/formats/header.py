@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_low
 from typing import Any
 
@@ -39,9 +39,13 @@ class Row:
         self.filled = [cell for cell in self.cells if cell]
         self._sorts: dict[int, str | None] = {}
 
+    def cell(self, at: int) -> str:
+        """Empty beyond the row's end."""
+        return self.cells[at] if at < len(self.cells) else ""
+
     def sort(self, at: int) -> str | None:
         if at not in self._sorts:
-            self._sorts[at] = sort_of(self.cells[at]) if at < len(self.cells) else None
+            self._sorts[at] = sort_of(self.cell(at))
         return self._sorts[at]
 
     @property
@@ -116,11 +120,7 @@ def find_start(rows: Sequence[Row], header: bool | None, expected: Expected) -> 
         if not (header or _looks_like_header(found, body, needs_proof=expected.has_no_header)):
             found = None
     if found is None:
-        titles = []
-        for row in top[:-1]:
-            if not _is_title(row, body):
-                break
-            titles.append(row)
+        titles = list(takewhile(lambda row: _is_title(row, body), top[:-1]))
         return Start(None, [], titles[-1].line if titles else 0, titles, body)
 
     names, skipped, last = found.cells, used[: used.index(found)], found
@@ -129,7 +129,8 @@ def find_start(rows: Sequence[Row], header: bool | None, expected: Expected) -> 
         if completed is None and not _holds_units(row, body):
             break
         names, last = completed or names, row
-        skipped += [] if completed else [row]
+        if not completed:
+            skipped.append(row)
     return Start(found, names, last.line, skipped, body)
 
 
@@ -159,10 +160,9 @@ def _counts_columns(row: Row, body: Body) -> bool:
     digits = [cell for cell in row.cells if cell.isdigit()]
     if len(cells) <= len(digits) and digits == list(map(str, range(len(digits)))):
         # A short row of whole numbers could also be that.
-        fractions = (
-            re.search(r"\d[.,]\d", cell) for other in body.first_rows for cell in other.cells
-        )
-        return len(numbers) > 6 or (len(numbers) > 2 and any(fractions))
+        all_cells = (cell for other in body.first_rows for cell in other.cells)
+        has_fractions = any(re.search(r"\d[.,]\d", cell) for cell in all_cells)
+        return len(numbers) > 6 or (len(numbers) > 2 and has_fractions)
     is_ordered = len({a < b for a, b in pairwise(numbers)}) == 1 and len(set(cells)) == len(cells)
     others = [cell for other in body.rows if other is not row for cell in body.numbers_in(other)]
     return is_ordered and all(map(_is_year, cells)) and 2 * sum(map(_is_year, others)) < len(others)
@@ -200,14 +200,8 @@ def _likeliest_header(rows: Sequence[Row], body: Body) -> Row:
         is_plausible = not body.is_sparse(row) and _looks_like_header(row, body, needs_proof=False)
         is_proven = _looks_like_header(row, body, needs_proof=True)
         fullness = -abs(body.width - len(row.filled))
-        return (
-            is_plausible,
-            is_proven,
-            not _holds_units(row, body),
-            fullness,
-            len(set(row.filled)),
-            row.line,
-        )
+        has_names, n_distinct = not _holds_units(row, body), len(set(row.filled))
+        return is_plausible, is_proven, has_names, fullness, n_distinct, row.line
 
     return max(rows, key=merit)
 
@@ -229,9 +223,14 @@ def _looks_like_header(row: Row, body: Body, *, needs_proof: bool) -> bool:
     if needs_proof and disagreeing < max(1, agreeing):
         return False
     votes = 3 * disagreeing - agreeing
-    for at, cell in ((at, row.cells[at]) for at in body.compared if at < len(row.cells)):
-        if cell and at not in body.quantities and (below := body.below(row, at)):
-            votes += -3 if tidy(cell) in below else 2 * len(set(below)) <= len(below)
+    for at in body.compared:
+        if not (cell := row.cell(at)) or at in body.quantities:
+            continue
+        below = body.below(row, at)
+        if tidy(cell) in below:
+            votes -= 3
+        elif below and 2 * len(set(below)) <= len(below):  # unlike the labels that repeat below it
+            votes += 1
     return votes > 0 if body.quantities else votes >= 0
 
 
@@ -244,7 +243,7 @@ def _is_title(row: Row, body: Body) -> bool:
 
 
 def _holds_units(row: Row, body: Body) -> bool:
-    above_quantities = [row.cells[at] for at in body.quantities if row.cells[at : at + 1] > [""]]
+    above_quantities = [cell for at in body.quantities if (cell := row.cell(at))]
     units = [cell for cell in above_quantities if _UNIT.fullmatch(tidy(cell)) and sort_of(cell)]
     has_no_values = all(row.sort(at) in (TEXT, None) for at in body.compared)
     return has_no_values and bool(units) and 2 * len(units) >= len(above_quantities)
@@ -252,11 +251,8 @@ def _holds_units(row: Row, body: Body) -> bool:
 
 def _completed(names: list[str], row: Row, body: Body) -> list[str] | None:
     """The names, if the row is a second line of them that tells repeated or empty ones apart."""
-    if (
-        body.agreement(row)[0]
-        or not body.has_text_for_quantity(row)
-        or len(row.cells) != len(names)
-    ):
+    holds_names = not body.agreement(row)[0] and body.has_text_for_quantity(row)
+    if not holds_names or len(row.cells) != len(names):
         return None
     counts = Counter(names)
     lacking = [

@@ -110,8 +110,7 @@ def _is_empty(column: Column) -> bool:
 
 
 def _row(table: Table, row: int) -> Row:
-    assert table.lines is not None
-    return Row(int(table.lines[row]), table.row(row))
+    return Row(table.line(row), table.row(row))
 
 
 def _repeated_headers(table: Table, start: Start) -> list[int]:
@@ -128,7 +127,8 @@ def _repeated_headers(table: Table, start: Start) -> list[int]:
 
 def _with_notes_above(table: Table, end: int, body: Body) -> range:
     """The row `end`, which is a repeated header or past the last, and the notes just above it."""
-    top, above = end, (_row(table, row) for row in range(end - 1, max(-1, end - _MOST_NOTES), -1))
+    top = end
+    above = (_row(table, row) for row in range(end - 1, max(-1, end - _MOST_NOTES), -1))
     for distance, (row, before) in enumerate(pairwise(above), 1):
         next_line = before.line + 1 + "".join(before.cells).count("\n")
         has_gap = not before.filled or row.line > next_line

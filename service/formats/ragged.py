@@ -20,13 +20,15 @@ def align(
 
     A row is mended only where there is one way to do it, and its values then fit.
     """
-    result, notes, short, mended = list[Row](), list[Row](), list[Row](), list[Row]()
+    result: list[Row] = []
+    notes: list[Row] = []
+    short: list[Row] = []
+    mended: list[Row] = []
     often_ends_empty = any(len(r.cells) == width > r.extent for r in body.rows)
     for row in rows:
         is_comment = row.cells[0].startswith("#") and not body.agreement(row)[0]
-        if (is_comment and row.sort(0)) or is_note(
-            row, body, is_set_apart=len(row.cells) == 1 and width > 2
-        ):
+        stands_alone = len(row.cells) == 1 and width > 2
+        if (is_comment and row.sort(0)) or is_note(row, body, is_set_apart=stands_alone):
             notes.append(row)
             continue
         # After an unquoted comma, the empty cell at the end would be the row's own last value.
@@ -56,11 +58,9 @@ def _mend(row: Row, width: int, container: Container) -> list[str] | None:
     if len(row.cells) > width:
         cells = row.filled if container.delimiter == "tab" else []
     else:
-        cells = [
-            part
-            for cell in row.cells
-            for part in (
-                cell.split() if _TWO_NUMBERS.fullmatch(cell) and not read_numeral(cell) else [cell]
-            )
-        ]
+        cells = [part for cell in row.cells for part in _parted(cell)]
     return cells if len(cells) == width else None
+
+
+def _parted(cell: str) -> list[str]:
+    return cell.split() if _TWO_NUMBERS.fullmatch(cell) and not read_numeral(cell) else [cell]

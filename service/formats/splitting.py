@@ -34,12 +34,10 @@ def with_newlines(text: bytes) -> bytes:
     """Every line ends in LF or CRLF, so that lines can be counted by the one character."""
     text = text.removesuffix(b"\x1a")  # with which DOS ends a file
     text = text if text.endswith(b"\n") else text + b"\n"
-    if (
-        b"\r" in text
-        and (np.frombuffer(text, np.uint8)[_positions(text, "\r") + 1] != ord("\n")).any()
-    ):
-        return re.sub(rb"\r\r?\n|\r", b"\n", text)
-    return text
+    if b"\r" not in text:
+        return text
+    after_each = np.frombuffer(text, np.uint8)[_positions(text, "\r") + 1]
+    return re.sub(rb"\r\r?\n|\r", b"\n", text) if (after_each != ord("\n")).any() else text
 
 
 def without_first_lines(blocks: Iterable[bytes], n_lines: int) -> Iterator[bytes]:

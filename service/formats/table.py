@@ -61,18 +61,20 @@ class Table:
         """Of a text file or a sheet, where people leave them for the look."""
         return self.rows_like([""] * len(self.columns)) if self.is_text else np.empty(0, np.int64)
 
+    def line(self, row: int) -> int:
+        assert self.lines is not None
+        return int(self.lines[row])
+
     def place(self, row: int) -> str:
         """Where the user finds a row."""
         if self.lines is None:
             return f"row {self.first_row + row}"
-        return place(self.lines[row], self.container)
+        return place(self.line(row), self.container)
 
     def cell_error(self, row: int, name: str, problem: str, **details: Any) -> InvalidError:
         if self.lines is not None:
-            problem, details = (
-                f"{problem} See {self.place(row)}.",
-                {"line": int(self.lines[row])} | details,
-            )
+            problem = f"{problem} See {self.place(row)}."
+            details = {"line": self.line(row)} | details
         return cell_error(self.first_row + row, name, problem, **details)
 
     def locate(self, wanted: str | int, field: str) -> int:
@@ -105,10 +107,10 @@ def told_apart(given: Sequence[Any]) -> tuple[list[str], dict[str, str]]:
     names, repeated = [], {}
     for text in texts:
         seen[text] += 1
-        while (
-            name := f"{text} ({seen[text]})" if seen[text] > 1 else text
-        ) != text and name in counts:
-            seen[text] += 1
+        name = text
+        if seen[text] > 1:
+            while (name := f"{text} ({seen[text]})") in counts:  # the header has that name too
+                seen[text] += 1
         names.append(name)
         if counts[text] > 1:
             repeated[name] = text

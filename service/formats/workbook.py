@@ -113,5 +113,6 @@ def _load_sheets(workbook: CalamineWorkbook, names: list[str], n_bytes: int) -> 
                 f"Sheet {shown(name)} spans {height:,} rows and {width:,} columns "
                 "but is nearly empty. Delete the stray cells far from the table."
             )
-        sheets += [sheet] if height else []
+        if height:
+            sheets.append(sheet)
     return sheets

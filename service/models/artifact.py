@@ -122,6 +122,11 @@ class Artifact:
         return None if at is None or not self.classes else self.classes[at]
 
     @property
+    def target_name(self) -> str | None:
+        """The column that it predicts, if it was trained on a table."""
+        return self.notes.data.target if self.notes.data else None
+
+    @property
     def has_support_vectors(self) -> bool:
         """Otherwise the model holds each function's w in their place."""
         return self.source is None or self.source.has_support_vectors

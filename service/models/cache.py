@@ -70,9 +70,13 @@ class ModelCache:
     def forget(self, *, unload: Reference | None = None) -> None:
         """Make the next requests ask the database, after a change that this process knows of."""
         self._by_reference = {}
-        for file, model in list(self._by_file.items()) if unload else []:
-            found = model.version
-            if unload and found.name == unload.name and unload.version in (None, found.version):
+        if unload is None:
+            return
+        for file, model in list(self._by_file.items()):
+            if model.version.name == unload.name and unload.version in (
+                None,
+                model.version.version,
+            ):
                 del self._by_file[file]
 
     async def _look_up(self, reference: str) -> LoadedModel:

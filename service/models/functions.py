@@ -15,16 +15,12 @@ class DecisionFunction(BaseModel):
 
 def decision_functions(artifact: Artifact) -> list[DecisionFunction]:
     pairs, classes = artifact.model.pairs, artifact.classes
+    if artifact.task == "novelty":
+        return [DecisionFunction(positive=1, negative=-1)]
     if pairs is None or classes is None:
-        is_novelty = artifact.task == "novelty"
-        return [
-            DecisionFunction(
-                positive=1 if is_novelty else None, negative=-1 if is_novelty else None
-            )
-        ]
+        return [DecisionFunction(positive=None, negative=None)]
+    labels = dict(enumerate(classes)) | {REST: None}
     return [
-        DecisionFunction(
-            positive=classes[first], negative=None if second == REST else classes[second]
-        )
+        DecisionFunction(positive=labels[first], negative=labels[second])
         for first, second in pairs.tolist()
     ]

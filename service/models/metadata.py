@@ -135,7 +135,8 @@ def describe(
 ) -> Metadata:
     model, notes, kernel = artifact.model, artifact.notes, artifact.kernel
     parameters = {name: getattr(kernel, name) for name in _KERNEL_PARAMETERS.get(kernel.type, ())}
-    listed, by_function = _listed_features(artifact), {}
+    listed = _listed_features(artifact)
+    by_function = {}
     if lists_functions or len(model.intercepts) <= _FUNCTIONS_UNASKED:
         by_function = _by_function(artifact, listed)
     if not shows_training_values:
@@ -216,14 +217,13 @@ def _preprocessing(artifact: Artifact, listed: IndexArray, shows_values: bool) -
     if not shows_values:
         outlines = [{key: c[key] for key in _PUBLIC_FIELDS if key in c} for c in columns or ()]
         return Preprocessing(**public, columns=outlines or None)
+    offset, scale = scaling.offset[listed], scaling.scale[listed]
     return Preprocessing(
         **public,
         columns=columns,
         encoded=encoder.feature_names() if encoder else None,
         maps=_maps(scaling),
-        features=Affine(
-            offset=scaling.offset[listed].tolist(), scale=scaling.scale[listed].tolist()
-        ),
+        features=Affine(offset=offset.tolist(), scale=scale.tolist()),
         target=Affine(offset=target.offset[0], scale=target.scale[0]) if target else None,
     )
 
@@ -236,11 +236,11 @@ def _maps(scaling: Scaling) -> list[FeatureMap]:
     if (maps := scaling.maps) is None:
         return []
     lengths = 1 + (np.diff(maps.knots) > 0).sum(axis=1)
-    parts = zip(
-        maps.features.tolist(), maps.knots.tolist(), maps.values.tolist(), lengths, strict=True
-    )
     return [
-        FeatureMap(feature=at, knots=knots[:n], values=values[:n]) for at, knots, values, n in parts
+        FeatureMap(feature=at, knots=knots[:n].tolist(), values=values[:n].tolist())
+        for at, knots, values, n in zip(
+            maps.features.tolist(), maps.knots, maps.values, lengths, strict=True
+        )
     ]
 
 

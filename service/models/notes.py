@@ -9,6 +9,7 @@ from service.schema.quantities import Separators
 from svm_engine.arrays import IndexArray, RealArray
 
 MOST_ERRORS = 5000
+MOST_SAMPLE_ROWS = 2000
 _Count = Annotated[int, Field(ge=0, lt=2**40)]
 
 

@@ -33,6 +33,11 @@ def once_per_artifact(
     return cached
 
 
+def draw_rows(n_rows: int, most: int, seed: int = 0) -> IndexArray:
+    """So many positions at most, at random, and rising."""
+    return np.sort(np.random.default_rng(seed).permutation(n_rows)[:most])
+
+
 def require_sample(artifact: Artifact, output: str, code: str) -> TrainingSample:
     if artifact.notes.sample is None:
         raise InvalidError(

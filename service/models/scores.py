@@ -4,6 +4,7 @@ from typing import Any
 
 # With a smaller share of positives, accuracy is high even for a model that finds none.
 RARE_SHARE = 0.2
+LOWER_IS_BETTER = ("rmse", "mae", "log_loss")
 # As sentences call them.
 METRIC_NAMES = {
     "accuracy": "accuracy",

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from service.errors import counted, shown
+from service.errors import counted, shown, some_of
 from service.models.artifact import Artifact
+from service.models.notes import Notes
 from service.models.scores import (
     METRIC_NAMES,
     RARE_SHARE,
@@ -20,7 +21,6 @@ Metrics = dict[str, Any]
 
 _STANDARD_ERRORS_THAT_COUNT = 2
 _FEW_ROWS, _FEW_POSITIVES = 100, 20
-_MOST_NAMED = 5
 _LEAST_IMPORTANCE = 0.05
 # A column that nearly alone gives nearly perfect answers is often a copy of the target.
 _NEARLY_PERFECT, _NEARLY_ALONE = 0.995, 0.8
@@ -51,20 +51,16 @@ def verdict_on(artifact: Artifact, warnings: Sequence[str] = ()) -> Verdict:
 
 def verdict_by(metrics: Metrics, artifact: Artifact, warnings: Sequence[str]) -> Verdict:
     """What these metrics say of the model, wherever they were measured."""
-    notes = artifact.notes
-    has_threshold = notes.threshold is not None or "class_weight" in notes.settings
-    failure = shortfall(metrics, has_threshold=has_threshold)
+    failure = shortfall(metrics, artifact.notes)
+    summary = [failure] if failure else []
     return Verdict(
-        summary=[
-            *filter(None, [failure]),
-            *_how_good(metrics, notes.data.target if notes.data else None),
-        ],
+        summary=[*summary, *_how_good(metrics, artifact.target_name)],
         cautions=[*(text for text in warnings if text != failure), *_about_rows(metrics)],
         beats_guess=failure is None if metrics.get("baseline") else None,
     )
 
 
-def shortfall(found: Metrics, *, has_threshold: bool) -> str | None:
+def shortfall(found: Metrics, notes: Notes) -> str | None:
     """A warning, unless the model beats the trivial guess by more than chance."""
     if not (trivial := found.get("baseline")):
         return None
@@ -73,6 +69,7 @@ def shortfall(found: Metrics, *, has_threshold: bool) -> str | None:
     name = next(name for name in candidates if name in (errors or found))
     if found[name] - _STANDARD_ERRORS_THAT_COUNT * errors.get(name, 0) > max(0, trivial[name]):
         # It ranks well. A threshold gives up accuracy on purpose, but without one that counts too.
+        has_threshold = notes.threshold is not None or "class_weight" in notes.settings
         name = "accuracy"
         if name not in found or has_threshold or found[name] > trivial[name]:
             return None
@@ -86,9 +83,9 @@ def _how_good(metrics: Metrics, target: str | None) -> Iterator[str]:
     trivial = metrics.get("baseline")
     if "r2" in metrics:
         subject = "Its predictions" + (f" of {shown(target)}" if target else "")
-        guess = (
-            f", against {amount(trivial['mae'])} for always guessing the mean" if trivial else ""
-        )
+        guess = ""
+        if trivial:
+            guess = f", against {amount(trivial['mae'])} for always guessing the mean"
         yield f"{subject} are off by {amount(metrics['mae'])} on average{guess}."
         if metrics["r2"] > 0:
             share = percent(metrics["r2"])
@@ -135,9 +132,8 @@ def _how_judged(metrics: Metrics) -> str:
     choice = f"the latest by {shown(metrics['time'])}" if "time" in metrics else "chosen at random"
     if "group" in metrics:
         choice += f", with the rows of each {shown(metrics['group'])} kept together"
-    return (
-        f"It was judged on {counted(metrics['n_held_out'], 'row')} that it had not seen, {choice}."
-    )
+    rows = counted(metrics["n_held_out"], "row")
+    return f"It was judged on {rows} that it had not seen, {choice}."
 
 
 def _about_columns(importance: dict[str, float]) -> Iterator[str]:
@@ -194,10 +190,3 @@ def percent(share: float) -> str:
 
 def amount(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
-def some_of(items: Sequence[str]) -> str:
-    """Such as "a, b and c", or "a, b, c, d, e and 7 more"."""
-    named = list(items[:_MOST_NAMED])
-    last = f"{len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else named.pop()
-    return f"{', '.join(named)} and {last}" if named else last

@@ -36,10 +36,9 @@ def draw_precision_recall(axes: Axes, artifact: Artifact) -> None:
         axis.set_major_formatter(PercentFormatter(1))
     legend(axes, entries)
     note = f"On held-out rows. The average precision is {float(metrics['average_precision']):.3f}."
-    target = target_name(artifact, "class")
-    sought = (
-        f"the {target} “{label(metrics['positive'])}”" if "positive" in metrics else "novel rows"
-    )
+    sought = "novel rows"
+    if "positive" in metrics:
+        sought = f"the {target_name(artifact, 'class')} “{label(metrics['positive'])}”"
     caption(axes, f"Finding {sought}", note)
 
 

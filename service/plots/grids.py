@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from service.models.artifact import Artifact
+from service.models.scores import LOWER_IS_BETTER
 from service.plots.canvas import INK, LETTER_INCHES, add_height, caption, colour, letters_across
 from service.plots.labels import distinct_labels, label, text_width, wrapped
 from service.plots.scales import in_digits, target_name
 from svm_engine.arrays import FloatArray, IndexArray
 
-_ERRORS = ("rmse", "mae", "log_loss")
 _MOST_CLASSES = 40
 # Figures shrink to fit their cells, down to this share of the usual size.
 _SMALLEST_FIGURES = 0.7
@@ -62,7 +62,8 @@ def draw_tuning(axes: Axes, artifact: Artifact) -> None:
     def cell(point: dict[str, float]) -> tuple[int, int]:
         return rows.index(_setting(point, up)), columns.index(_setting(point, across))
 
-    is_error, scores = tuning.metric in _ERRORS, np.full((len(rows), len(columns)), np.nan)
+    is_error = tuning.metric in LOWER_IS_BETTER
+    scores = np.full((len(rows), len(columns)), np.nan)
     for point in sorted(table, key=lambda point: point["score"], reverse=is_error):
         scores[cell(point)] = point["score"]
     row_names, column_names = (list(map(_four_digits, values)) for values in (rows, columns))

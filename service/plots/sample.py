@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from service.models.artifact import Artifact
+from service.models.sample import sample_matrix
 from service.plots.canvas import INK, letters_across
 from svm_engine.arrays import BoolArray, FloatArray, Matrix
-from svm_engine.model import matrix_from_plain
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,8 @@ class Sample:
     def of(cls, artifact: Artifact) -> "Sample":
         stored = artifact.notes.sample
         assert stored is not None
-        X, is_support = (
-            matrix_from_plain(stored.X),
-            np.isin(stored.rows, artifact.notes.support_rows),
-        )
+        X = sample_matrix(artifact)
+        is_support = np.isin(stored.rows, artifact.notes.support_rows)
         return cls(X, artifact.scaling.apply(X), stored.y, is_support)
 
     def dot_size(self, axes: Axes) -> float:

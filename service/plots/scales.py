@@ -85,8 +85,7 @@ def in_digits(value: float, digits: int) -> str:
 
 
 def target_name(artifact: Artifact, otherwise: str) -> str:
-    data = artifact.notes.data
-    return label(data.target, 24) if data and data.target else otherwise
+    return label(artifact.target_name, 24) if artifact.target_name else otherwise
 
 
 def padded_range(values: FloatArray, count: int) -> FloatArray:

@@ -60,12 +60,10 @@ def principal_plane(artifact: Artifact, sample: Sample) -> Space:
     points = X @ directions.T - mean @ directions.T
     variance = np.square(stored_values(X)).sum() / X.shape[0] - mean @ mean
     shares = points.var(axis=0) / (variance if variance > 0 else 1)
-    scales = [
-        Scale(
-            f"{rank} component, {share:.0%} of the variance{_mostly(artifact.encoder, used, way)}"
-        )
-        for rank, share, way in zip(("first", "second"), shares, directions, strict=True)
-    ]
+    scales = []
+    for rank, share, direction in zip(("first", "second"), shares, directions, strict=True):
+        mainly = _mostly(artifact.encoder, used, direction)
+        scales.append(Scale(f"{rank} component, {share:.0%} of the variance{mainly}"))
 
     def lift(places: FloatArray) -> Matrix:
         rows = mean + places @ directions

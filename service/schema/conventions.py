@@ -150,6 +150,6 @@ def date_for_file(
 ) -> DateColumn:
     """As `number_for_file`."""
     is_foreign = bool((in_file - in_training) & ORDERS) and schema.order not in spelling.shown
-    return (
-        schema if schema.order and not is_foreign else with_order(schema, spelling.settle(in_file))
-    )
+    if schema.order and not is_foreign:
+        return schema
+    return with_order(schema, spelling.settle(in_file))

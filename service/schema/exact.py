@@ -17,9 +17,10 @@ from service.cells.marks import Marks
 from service.cells.text import tidy, written
 from service.errors import shown
 from service.formats.column import Column, PlainForm
-from service.formats.options import Container, ReadOptions
+from service.formats.options import ReadOptions
 from service.formats.table import Table
 from service.schema.levels import CategoryColumn, TextColumn
+from service.schema.parsing import ColumnSchema
 from service.schema.quantities import NumberColumn
 from service.schema.schema import Schema
 
@@ -151,11 +152,9 @@ class ExactSchema(Schema):
     columns: list[Annotated[ExactColumn, Field(discriminator="kind")]]  # type: ignore[assignment]
     is_exact: Literal[True] = True
 
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "ExactSchema":
-        columns = [_CLASSES[part["kind"]](**part) for part in plain["columns"]]
-        parts: dict[str, Any] = {"columns": columns, "container": Container(**plain["container"])}
-        return cls(**plain | parts)
+    @staticmethod
+    def column_class(kind: str) -> type[ColumnSchema]:
+        return _CLASSES[kind]
 
     def told(self, options: ReadOptions) -> Schema:
         schema = super().told(options)

@@ -56,7 +56,7 @@ _YEARS_AHEAD = 15
 @dataclass(frozen=True)
 class Inferred:
     schema: ColumnSchema
-    read: Callable[[], Parsed]  # put off, since an identifier is dear to read and seldom used
+    read: Callable[[], Parsed]  # put off, since an identifier is slow to read and seldom used
     useless: Useless | None = None  # why it is left out, unless it is asked for
     advice: str | None = None
 
@@ -98,9 +98,8 @@ def infer(table: Table, options: ReadOptions, given: Mapping[int, Kind]) -> Infe
             conventions.update(filter(None, [mark]))
         elif isinstance(spelling, DateSpelling):
             order = str(found.kind).partition("_")[2] or spelling.settle(shown)
-            schema = with_order(
-                DateColumn(name=name, first_year=_first_year(column, spelling)), order
-            )
+            dates = DateColumn(name=name, first_year=_first_year(column, spelling))
+            schema = with_order(dates, order)
             conventions.update(filter(None, [order]))
         elif found.kind != "time":
             return _infer_labels(name, column, found.kind, marks)
@@ -108,9 +107,8 @@ def infer(table: Table, options: ReadOptions, given: Mapping[int, Kind]) -> Infe
         assert isinstance(parsed.values, np.ndarray)
         if schema.kind == "number" and at not in given and _are_codes(column, parsed.values):
             return _infer_labels(name, column, "category", marks)
-        return Inferred(
-            schema, lambda: parsed, None if parsed.faults else _useless(schema, parsed.values)
-        )
+        useless = None if parsed.faults else _useless(schema, parsed.values)
+        return Inferred(schema, lambda: parsed, useless)
 
     return Inference(for_each_column(finish, positions, len(table)), conventions)
 
@@ -123,10 +121,9 @@ def _first_year(column: Column, spelling: DateSpelling) -> int:
     days = np.concatenate([column.plain("date").values, [m.days for m in moments if m]])
     if len(days := days[~np.isnan(days)]) == 0:
         return usual
+    years = 1970 + days[:: len(days) // 10_000 + 1] / 365.25
     # Quantiles, since 9999-12-31 often stands for "never".
-    early, late = (
-        1970 + np.quantile(days[:: len(days) // 10_000 + 1], [0.01, 0.9]) / 365.25
-    ).tolist()
+    early, late = np.quantile(years, [0.01, 0.9]).tolist()
     return int(min(max(usual, late - 90), early))
 
 
@@ -156,15 +153,12 @@ def _useless(schema: ColumnSchema, values: FloatArray) -> Useless | None:
         return "constant"
     if (low := present.min()) == (high := present.max()):
         return None if is_gap.any() else "constant"
-    is_named = _IDENTIFIER_NAME.search(schema.name) or _NAME_OF_A_GROUP.match(schema.name)
-    is_row_number = (
-        len(present) >= _FEWEST_ROWS_TO_JUDGE and low in (0, 1) and high - low + 1 == len(present)
-    )
-    if (
-        schema.kind != "number"
-        or not (is_named or is_row_number)
-        or (present != np.rint(present)).any()
-    ):
+    if schema.kind != "number":
+        return None
+    is_named = _names_an_identifier(schema.name)
+    has_no_gaps = low in (0, 1) and high - low + 1 == len(present)
+    is_row_number = has_no_gaps and len(present) >= _FEWEST_ROWS_TO_JUDGE
+    if not (is_named or is_row_number) or (present != np.rint(present)).any():
         return None
     n_distinct = len(np.unique(present))
     if n_distinct >= (_DISTINCT_SHARE_OF_IDS if is_named else 1) * len(present):
@@ -174,8 +168,12 @@ def _useless(schema: ColumnSchema, values: FloatArray) -> Useless | None:
 
 def _are_groups(name: str, n_distinct: int, n_rows: int) -> bool:
     """Whether the column is an identifier that repeats."""
-    is_named = _IDENTIFIER_NAME.search(name) or _NAME_OF_A_GROUP.match(name)
-    return bool(is_named) and _FEWEST_GROUPS <= n_distinct < _DISTINCT_SHARE_OF_IDS * n_rows
+    is_repeated = _FEWEST_GROUPS <= n_distinct < _DISTINCT_SHARE_OF_IDS * n_rows
+    return is_repeated and _names_an_identifier(name)
+
+
+def _names_an_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER_NAME.search(name) or _NAME_OF_A_GROUP.match(name))
 
 
 def count_spellings(column: Column) -> tuple[Counter[str], int]:
@@ -222,10 +220,8 @@ def _about_numbers_among_labels(name: str, counts: Counter[str]) -> str | None:
     """A quantity loses its order as a category, and all its worth as an identifier."""
     levels = list(islice(counts, MOST_LEVELS))
     others = [level for level in levels if (numeral := read_numeral(level)) is None or numeral.unit]
-    n_numbers, has_fractions = (
-        len(levels) - len(others),
-        any("." in level or "," in level for level in set(levels) - set(others)),
-    )
+    n_numbers = len(levels) - len(others)
+    has_fractions = any("." in level or "," in level for level in set(levels) - set(others))
     if n_numbers <= max(10, len(others)) or (len(others) > 5 and not has_fractions):
         return None
     return (

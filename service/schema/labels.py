@@ -20,6 +20,7 @@ from service.settings import limits
 from svm_engine.arrays import FloatArray, IndexArray
 
 MOST_AUTOMATIC_CLASSES = 30
+MAY_MEAN_MISSING = " If it means missing, list it in `missing`."
 # What is lost by returning such a label as a number is only a plus or a fraction of zeros.
 _WHOLE_NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]*)(?:[.,]0{0,2}|\.0{3,}|\.[0-9]+[eE][-+][0-9]+)?")
 _TIMES_AS_COMMON, _MOST_ROWS_OF_A_SLIP, _MOST_SLIPS_NAMED = 10, 3, 5
@@ -34,14 +35,11 @@ class Target:
 
 def read_target(table: Table, position: int, inferred: Inferred, task: str, marks: Marks) -> Target:
     column, values = table.columns[position], inferred.parsed.values
-    numbers = (
-        values if inferred.schema.kind == "number" and isinstance(values, np.ndarray) else None
-    )
+    is_number = inferred.schema.kind == "number"
+    numbers = values if is_number and isinstance(values, np.ndarray) else None
     if numbers is not None and _is_quantity(table, position, numbers, task):
         if inferred.parsed.faults:
-            raise fault_error(
-                table, inferred.parsed.faults, " If it means missing, list it in `missing`."
-            )
+            raise fault_error(table, inferred.parsed.faults, MAY_MEAN_MISSING)
         rows = np.flatnonzero(~np.isnan(numbers))
         target = Target(rows, numbers[rows].tolist(), [])
     else:
@@ -72,17 +70,13 @@ def _read_labels(table: Table, position: int, numbers: FloatArray | None, marks:
     cells, codes = table.columns[position].distinct
     spellings, _ = count_spellings(table.columns[position])
     is_missing = _missing_test(table, cells, spellings, marks, among_numbers=numbers is not None)
-    levels, texts = find_levels(spellings, is_missing), list(map(written, cells))
+    levels = find_levels(spellings, is_missing)
+    texts = list(map(written, cells))
     first_rows = np.unique(codes, return_index=True)[1].tolist()
     used = [code for code, text in enumerate(texts) if text in levels.of_spelling]
-    labels, warnings = (
-        _typed(
-            table,
-            [cells[code] for code in used],
-            None if numbers is None else numbers[first_rows][used],
-        ),
-        [],
-    )
+    own_numbers = None if numbers is None else numbers[first_rows][used]
+    labels = _typed(table, [cells[code] for code in used], own_numbers)
+    warnings = []
     if labels is None:
         labels = [levels.of_spelling[texts[code]] for code in used]
         first_row = {texts[code]: first_rows[code] for code in reversed(used)}
@@ -133,9 +127,9 @@ def _about_spellings(levels: Levels, place: Callable[[str], str]) -> list[str]:
         examples = ", ".join(merged[:5])
         warnings.append(f"Labels that differ only in case or spacing were merged: {examples}.")
     counts = levels.counts
-    for rare, count in reversed(
-        counts.most_common() if len(counts) <= limits().max_classes else []
-    ):
+    if len(counts) > limits().max_classes:
+        return warnings
+    for rare, count in reversed(counts.most_common()):
         if count > _MOST_ROWS_OF_A_SLIP or len(warnings) >= _MOST_SLIPS_NAMED:
             break
         # Labels that differ in their digits, as 1A and 11A do, are seldom slips.

@@ -128,9 +128,8 @@ def _grouped(counts: dict[str, int], key: Callable[[str], str]) -> dict[str, dic
 def _case_matters(groups: dict[str, dict[str, int]]) -> bool:
     """In words, another case is a slip. In codes, as in AA, Aa and aa, only if it is rare."""
     mixed = [_grouped(group, spaced) for group in groups.values() if len(group) > 1]
-    are_codes = all(len(key) <= 2 for key in groups) and not (
-        groups.keys() <= _SHORT_ANSWERS and len(groups) > 1
-    )
+    are_answers = groups.keys() <= _SHORT_ANSWERS and len(groups) > 1
+    are_codes = all(len(key) <= 2 for key in groups) and not are_answers
     for cases in mixed:
         if len(cases) == 1:
             continue
@@ -146,18 +145,15 @@ def _case_matters(groups: dict[str, dict[str, int]]) -> bool:
     return False
 
 
-def is_code_na(spellings: Iterable[str], marks: Marks) -> bool:
+def _is_na_a_code(spellings: Iterable[str], marks: Marks) -> bool:
     """Whether NA stands among codes such as EU and US, and so is one itself."""
     codes = [text for text in spellings if tidy(text) not in marks.anywhere]
     are_capitals = all(text.isalpha() and text.isupper() for text in codes) and "YES" not in codes
-    return (
-        marks.are_usual
-        and are_capitals
-        and 2 * sum(len(text) == 2 for text in codes) >= len(codes) > 0
-    )
+    are_mostly_pairs = 2 * sum(len(text) == 2 for text in codes) >= len(codes) > 0
+    return marks.are_usual and are_capitals and are_mostly_pairs
 
 
 def missing_among(spellings: Mapping[str, int], marks: Marks) -> Callable[[str], bool]:
     """The test for a missing value in a column of labels."""
-    code = "NA" if "NA" in spellings and is_code_na(spellings, marks) else None
+    code = "NA" if "NA" in spellings and _is_na_a_code(spellings, marks) else None
     return lambda text: text != code and (tidy(text) in marks.anywhere or marks.has_number(text))

@@ -98,20 +98,11 @@ def parse_column(schema: ColumnSchema, column: Column, marks: Marks) -> Parsed:
     rows = column.plain(form).others if form else np.arange(len(column))
     doubts = []
     if noted:
-        by_code, ends = (
-            rows[np.argsort(codes, kind="stable")],
-            np.cumsum([0, *np.bincount(codes).tolist()]),
-        )
-        doubts = [
-            Doubt(
-                schema.name,
-                cells[code],
-                by_code[ends[code] : ends[code + 1]],
-                fault,
-                values[code] is None,
-            )
-            for code, fault in noted.items()
-        ]
+        by_code = rows[np.argsort(codes, kind="stable")]
+        ends = np.cumsum([0, *np.bincount(codes).tolist()])
+        for code, fault in noted.items():
+            own_rows = by_code[ends[code] : ends[code + 1]]
+            doubts.append(Doubt(schema.name, cells[code], own_rows, fault, values[code] is None))
     if isinstance(schema, VectorColumn):
         vectors = np.full((len(values), schema.length), np.nan)
         for vector, numbers_read in zip(vectors, values, strict=True):

@@ -9,13 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from service.cells.marks import Marks
-from service.errors import (
-    InvalidError,
-    cell_error,
-    field_error,
-    listed,
-    width_error,
-)
+from service.errors import InvalidError, cell_error, field_error, listed, width_error
 from service.formats.column import Column
 from service.formats.options import Container, Expected, ReadOptions
 from service.formats.table import Table, match_name
@@ -53,9 +47,13 @@ class Schema:
     conventions: list[str] = field(default_factory=list)  # its decimal marks and date orders
     repeated: list[str] = field(default_factory=list)  # columns whose names it had several times
 
+    @staticmethod
+    def column_class(kind: str) -> type[ColumnSchema]:
+        return _CLASSES.get(kind, DateColumn)
+
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Schema":
-        columns = [_CLASSES.get(part["kind"], DateColumn)(**part) for part in plain["columns"]]
+        columns = [cls.column_class(part["kind"])(**part) for part in plain["columns"]]
         parts: dict[str, Any] = {"columns": columns, "container": Container(**plain["container"])}
         return cls(**plain | parts)
 
@@ -94,17 +92,14 @@ class Schema:
         for row, record in enumerate(records):
             values = []
             for column in self.columns:
-                cell = (
-                    record[column.name]
-                    if column.name in record
-                    else _find(column.name, record, row)
-                )
+                name = column.name
+                cell = record[name] if name in record else _find(name, record, row)
                 try:
                     values.append(value := column.read(cell, marks))
                 except ValueError as error:
-                    raise cell_error(row, column.name, str(error)) from None
+                    raise cell_error(row, name, str(error)) from None
                 if (not value or value != value) and is_doubtful(cell, value, marks):
-                    doubts.append(Doubt(column.name, cell, [row], None, value is None))
+                    doubts.append(Doubt(name, cell, [row], is_unknown=value is None))
             rows.append(values)
         return rows, doubts
 
@@ -141,7 +136,8 @@ class Schema:
         ]
         shown_in_file = (spelling.shown for spelling in spellings if spelling)
         known = set[str]().union(*shown_in_file), set[str](self.conventions)
-        delimiter, columns = table.container.delimiter, []
+        delimiter = table.container.delimiter
+        columns = []
         is_usual = delimiter is not None and delimiter == self.container.delimiter
         for column, spelling in zip(self.columns, spellings, strict=True):
             if isinstance(column, NumberColumn) and isinstance(spelling, NumberSpelling):
@@ -165,12 +161,9 @@ class Schema:
         by_name = dict(zip(self._names_in(table), table.columns, strict=True))
         for name in self.names if table.repeated else []:
             if (found := match_name(name, by_name)) in table.repeated and name not in self.repeated:
-                raise table.repeat_error(
-                    found or name, "The model takes one, so rename the others."
-                )
-        return [
-            by_name[name] if name in by_name else _find(name, by_name, 0) for name in self.names
-        ]
+                remedy = "The model takes one, so rename the others."
+                raise table.repeat_error(found or name, remedy)
+        return [_find(name, by_name, 0) for name in self.names]
 
     def _names_in(self, table: Table) -> list[str]:
         """A file without a header has the training file's columns, with or without its target."""

@@ -62,6 +62,10 @@ class Understood:
     totals: list[Any] | None
 
 
+def locate_kinds(table: Table, column_types: Mapping[str, Kind]) -> dict[int, Kind]:
+    return {table.locate(name, "column_types"): kind for name, kind in column_types.items()}
+
+
 def understand(table: Table, options: ReadOptions, given: Mapping[int, Kind]) -> Understood:
     table = table.without(table.empty_rows())
     check_size(len(table), len(table.columns))
@@ -70,9 +74,8 @@ def understand(table: Table, options: ReadOptions, given: Mapping[int, Kind]) ->
     if not ends_in_totals(map(Sum().with_more, numbers)):
         return Understood(table, inference, None)
     last = len(table) - 1
-    rest = table.without([last]).warn(
-        f"The last row, {table.place(last)}, holds totals and was left out."
-    )
+    warning = f"The last row, {table.place(last)}, holds totals and was left out."
+    rest = table.without([last]).warn(warning)
     return Understood(rest, infer(rest, options, given), table.row(last))
 
 
@@ -94,16 +97,13 @@ class LabelledTable:
 
 
 def select(source: Table, selection: Selection, options: ReadOptions, task: str) -> LabelledTable:
-    position, marks = _locate_target(source, selection, task), Marks(options.missing)
-    given = {
-        source.locate(name, "column_types"): kind for name, kind in selection.column_types.items()
-    }
-    for_target: dict[int, Kind] = (
-        {position: "number"} if task == "regression" and position is not None else {}
-    )
-    understood = understand(
-        source, options, {at: k for at, k in given.items() if at != position} | for_target
-    )
+    position = _locate_target(source, selection, task)
+    marks = Marks(options.missing)
+    given = locate_kinds(source, selection.column_types)
+    kinds = {at: kind for at, kind in given.items() if at != position}
+    if task == "regression" and position is not None:
+        kinds[position] = "number"
+    understood = understand(source, options, kinds)
     table, inferred = understood.table, understood.inference.columns
     target = Target(np.arange(len(table)), [], [])
     if position is not None and task != "novelty":
@@ -113,13 +113,12 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
 
     candidates = _candidates(table, selection, position)
     asked = {*given, *(candidates if selection.features else [])}
-    group = _locate_group(
-        table, inferred, selection, [at for at in candidates if at not in asked], len(candidates)
-    )
+    free = [at for at in candidates if at not in asked]
+    group = _locate_group(table, inferred, selection, free, len(candidates))
     time = _locate_time(table, inferred, selection, position)
     if position is not None and position in (group, time):
         raise field_error("group" if position == group else "time", "it cannot be the target.")
-    reasons = {at: _reason(inferred[at], at == group, task) for at in candidates if at not in asked}
+    reasons = {at: _reason(inferred[at], at == group, task) for at in free}
     used, left_out = _choose_features(table, candidates, reasons)
     is_kept = np.zeros(len(table), np.bool_)
     is_kept[target.rows] = True
@@ -139,24 +138,22 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
         warnings.append(
             f"Columns of one name are told apart by their order, as {listed(repeated)}."
         )
-    values = [inferred[at].parsed.values[target.rows] for at in used]
-    n_read = len(table) + (understood.totals is not None)
     labels = None
     if position is not None and task == "novelty":
         labels = read_target(table, position, inferred[position], "classification", marks)
     return LabelledTable(
-        schema,
-        values,
-        target.rows,
-        target.y or None,
-        n_read,
-        left_out,
-        warnings,
-        None if position is None else table.names[position],
-        None if position is None else inferred[position].schema,
-        None if group is None else groups_of(table, group).take(target.rows),
-        None if time is None else times_of(table, inferred[time]).take(target.rows),
-        labels,
+        schema=schema,
+        values=[inferred[at].parsed.values[target.rows] for at in used],
+        rows=target.rows,
+        y=target.y or None,
+        n_rows_read=len(table) + (understood.totals is not None),
+        left_out=left_out,
+        warnings=warnings,
+        target_name=None if position is None else table.names[position],
+        target_column=None if position is None else inferred[position].schema,
+        group=None if group is None else groups_of(table, group).take(target.rows),
+        time=None if time is None else times_of(table, inferred[time]).take(target.rows),
+        labels=labels,
     )
 
 
@@ -185,12 +182,8 @@ def _reason(inferred: Inferred, is_group: bool, task: str) -> str | None:
         return "group" if is_group else None
     # A change in what never changed is novel.
     is_watched = task == "novelty" and inferred.useless == "constant"
-    if (
-        is_watched
-        and not inferred.schema.kind.startswith("date")
-        and not is_missing(inferred.parsed.values).all()
-    ):
-        return None
+    if is_watched and not inferred.schema.kind.startswith("date"):
+        return "constant" if is_missing(inferred.parsed.values).all() else None
     return inferred.useless
 
 
@@ -201,9 +194,8 @@ def _locate_target(table: Table, selection: Selection, task: str) -> int | None:
                 "target", f"name the column to predict, one of {listed(table.names)}."
             )
         return None
-    if (name := match_name(str(selection.target), table.names)) and table.repeated.get(
-        name
-    ) == name:
+    name = match_name(str(selection.target), table.names)
+    if name and table.repeated.get(name) == name:
         raise table.repeat_error(name, "Give the target's position, or rename the others.")
     return table.locate(selection.target, "target")
 
@@ -232,10 +224,8 @@ def _choose_features(
     used = [at for at in candidates if not reasons.get(at)]
     left_out = {table.names[at]: reason for at, reason in reasons.items() if reason}
     if not used:
-        reasons_shown = [f"{shown(name)} ({why})" for name, why in list(left_out.items())[:10]]
-        problem = (
-            f"no column is left to learn from. Left out: {', '.join(reasons_shown) or 'none'}."
-        )
+        named = [f"{shown(name)} ({why})" for name, why in left_out.items()]
+        problem = f"no column is left to learn from. Left out: {', '.join(named[:10]) or 'none'}."
         raise field_error("features", problem)
     return used, left_out
 
@@ -251,11 +241,11 @@ def _checked(
         # Only text among quantities can be remembered as a stray.
         if isinstance(schema, QuantityColumn) and is_single_value(fault.cell):
             rows = rows[is_kept[rows]]
-        fatal += [fault._replace(rows=rows)] if len(rows) else []
+        if len(rows):
+            fatal.append(fault._replace(rows=rows))
     if fatal:
-        raise fault_error(
-            table, fatal, _advice(schema, min(fatal, key=lambda fault: fault.rows[0]))
-        )
+        first = min(fatal, key=lambda fault: fault.rows[0])
+        raise fault_error(table, [first], _advice(schema, first))
     if not isinstance(schema, QuantityColumn):
         return schema
     if total is not None and is_single_value(total):
@@ -266,7 +256,7 @@ def _checked(
 def _advice(schema: ColumnSchema, doubt: Doubt) -> str:
     if isinstance(doubt.fault, UnclearError):
         is_date = doubt.fault.field == "column_types"
-        return " Or set the column to date_dmy or date_mdy in `column_types`." * is_date
+        return " Or set the column to date_dmy or date_mdy in `column_types`." if is_date else ""
     if isinstance(schema, QuantityColumn):
         return " Correct it, list it in `missing`, or make the column a category in `column_types`."
     return " Leave the column out with `ignore`."

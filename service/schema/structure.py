@@ -26,15 +26,18 @@ class Key:
         return Key(self.name, self.values[rows])
 
 
+def number_groups(codes: IndexArray, texts: list[str]) -> IndexArray:
+    """Each row's group, from its index among the texts. A row without a value is its own group."""
+    tidied = np.array(list(map(tidy, texts)), object)
+    merged = np.unique(tidied, return_inverse=True)[1][codes]
+    own = len(texts) + np.arange(len(codes))
+    return np.unique(np.where((tidied == "")[codes], own, merged), return_inverse=True)[1]
+
+
 def groups_of(table: Table, position: int) -> Key:
-    """A row without a value is a group of its own."""
     cells, codes = table.columns[position].distinct
-    texts = np.array(
-        [tidy(written(cell)) if is_single_value(cell) else "" for cell in cells], object
-    )
-    merged = np.unique(texts, return_inverse=True)[1][codes]
-    own = len(cells) + np.arange(len(codes))
-    groups = np.unique(np.where((texts == "")[codes], own, merged), return_inverse=True)[1]
+    texts = [written(cell) if is_single_value(cell) else "" for cell in cells]
+    groups = number_groups(codes, texts)
     if groups.max() == 0:
         raise field_error("group", f"every row has the same {table.names[position]!r}.")
     return Key(table.names[position], groups)
@@ -42,7 +45,7 @@ def groups_of(table: Table, position: int) -> Key:
 
 def times_of(table: Table, inferred: Inferred) -> Key:
     """A row without a value counts as early, so that it is never held out."""
-    name, (values, _) = inferred.schema.name, inferred.parsed
+    name, values = inferred.schema.name, inferred.parsed.values
     if not isinstance(values, np.ndarray) or values.ndim > 1:
         raise field_error(
             "time", f"{name!r} should hold dates or numbers, not {inferred.schema.kind}."
@@ -60,9 +63,7 @@ def is_in_date_order(inferred: Inferred) -> bool:
     steps = np.diff(days[~np.isnan(days)])
     n_up, n_down = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
     is_complete = len(steps) >= 0.9 * (len(days) - 1)
+    is_sorted = max(n_up, n_down) >= _SHARE_IN_ORDER * (n_up + n_down)
     # A log that is in order but for a few late entries still goes one way.
-    travelled = np.abs(steps).sum()
-    is_one_way = (
-        max(n_up, n_down) >= _SHARE_IN_ORDER * (n_up + n_down) or abs(steps.sum()) > 0.5 * travelled
-    )
-    return bool(is_complete and n_up + n_down >= _FEWEST_DATES and is_one_way)
+    is_one_way = abs(steps.sum()) > 0.5 * np.abs(steps).sum()
+    return bool(is_complete and n_up + n_down >= _FEWEST_DATES and (is_sorted or is_one_way))

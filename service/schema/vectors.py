@@ -28,14 +28,16 @@ class VectorColumn:
     def read(self, cell: Any, marks: Marks) -> "array[float] | str":
         """A missing one is empty text."""
         if (numbers := _numbers(cell)) is None:
-            if cell == [] or (
-                is_single_value(cell) and tidy(written(cell)) in marks.for_quantities
-            ):
+            if cell == [] or _is_mark(cell, marks):
                 return ""
             raise ValueError(f"{shown(cell)} is not a list of finite numbers.")
         if len(numbers) != self.length:
             raise ValueError(f"it has {len(numbers)} numbers, and the column has {self.length}.")
         return numbers
+
+
+def _is_mark(cell: Any, marks: Marks) -> bool:
+    return is_single_value(cell) and tidy(written(cell)) in marks.for_quantities
 
 
 def _numbers(cell: Any) -> "array[float] | None":
@@ -51,11 +53,8 @@ def _numbers(cell: Any) -> "array[float] | None":
 
 def vector_length(column: Column, marks: Marks, *, is_given: bool) -> int | None:
     """None unless the column's cells are lists of numbers, nearly all of one length."""
-    cells = [
-        cell
-        for cell in column.distinct.cells[:_CELLS_LOOKED_AT]
-        if not (is_single_value(cell) and tidy(written(cell)) in marks.for_quantities)
-    ]
+    first = column.distinct.cells[:_CELLS_LOOKED_AT]
+    cells = [cell for cell in first if not _is_mark(cell, marks)]
     vectors = [numbers for numbers in map(_numbers, cells) if numbers]
     length, count = next(iter(Counter(map(len, vectors)).most_common()), (1, 0))
     has_fractions = any(not number.is_integer() for numbers in vectors[:5] for number in numbers)

@@ -10,12 +10,13 @@ import numpy as np
 from service.features.encoder import Encoder
 from service.features.scaling import Scaling
 from service.models.notes import Tuning
+from service.models.scores import LOWER_IS_BETTER
 from service.training import metrics
 from service.training.folds import deal_folds
 from service.training.metrics import Answers
 from service.training.plan import Plan
 from service.training.resources import Resources
-from svm_engine.arrays import FloatArray, IndexArray, Matrix
+from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.auto.held_out import HeldOut
 from svm_engine.auto.rows import Rows
 from svm_engine.auto.search import THOROUGH, USUAL, Search, Trial
@@ -75,29 +76,15 @@ def choose(
     unit: float,
     resources: Resources,
 ) -> Choice:
-    """Sets the estimator's parameters. X is not scaled, and `unit` is what the target was by."""
+    """Sets the estimator's parameters. X is not scaled, and y has been divided by `unit`."""
     classes = np.unique(y if plan.targets.classes else [])
     y = np.searchsorted(classes, y) if len(classes) else y
-    if encoder is not None:
-        columns, roles = encoder.column_of_each_feature(), encoder.roles
-    elif isinstance(X, np.ndarray):
-        columns, roles = np.arange(X.shape[1]), np.full(X.shape[1], "value")
-    else:
-        columns, roles = np.zeros(X.shape[1], np.int64), np.full(X.shape[1], "block")
+    columns, roles = _columns_and_roles(encoder, X)
     groups = None if plan.group is None else plan.group.values[rows]
     is_quantity = np.isin(roles, ["value", "cycle"])
-    class_weight = estimator.get_params().get("class_weight")
-    if len(classes) == 2 and class_weight is None:
-        # Equal weight for both classes ranks better. The probabilities do not inherit it.
-        class_weight = dict(
-            zip(classes.tolist(), weights.sum() / 2 / np.bincount(y, weights), strict=True)
-        )
-    if isinstance(class_weight, dict):  # the search numbers only the classes that these rows have
-        estimator.set_params(
-            class_weight={
-                at: class_weight.get(label, 1) for at, label in enumerate(classes.tolist())
-            }
-        )
+    class_weights = _class_weights(estimator, classes, y, weights)
+    if class_weights:  # the search numbers only the classes that these rows have
+        estimator.set_params(class_weight=dict(enumerate(class_weights.values())))
     search = Search(
         estimator,
         Rows(X, y, weights, groups, len(classes), columns, is_quantity, roles == "block"),
@@ -111,17 +98,33 @@ def choose(
     best = search.run()
     held_out = search.held_out(best) if len(classes) else None
     estimator.set_params(kernel=best.kernel, **best.point)
-    if isinstance(class_weight, dict):
-        estimator.set_params(
-            class_weight={label: class_weight.get(label, 1) for label in classes.tolist()}
-        )
-
+    if class_weights:
+        estimator.set_params(class_weight=class_weights)
     scale = 1 / best.metric.weights
-    return Choice(
-        Scaling(np.zeros(len(scale)), scale, best.metric.maps),
-        held_out,
-        _tuning(plan, search, best, unit),
-    )
+    scaling = Scaling(np.zeros(len(scale)), scale, best.metric.maps)
+    return Choice(scaling, held_out, _tuning(plan, search, best, unit))
+
+
+def _columns_and_roles(encoder: Encoder | None, X: Matrix) -> tuple[IndexArray, RealArray]:
+    """Of each feature. Plain sparse rows count as one block, as the words of a text do."""
+    if encoder is not None:
+        return encoder.column_of_each_feature(), encoder.roles
+    if isinstance(X, np.ndarray):
+        return np.arange(X.shape[1]), np.full(X.shape[1], "value")
+    return np.zeros(X.shape[1], np.int64), np.full(X.shape[1], "block")
+
+
+def _class_weights(
+    estimator: Any, classes: IndexArray, y: IndexArray, weights: FloatArray
+) -> dict[int, float] | None:
+    """For each of `classes`, among which y has positions. None leaves the estimator's setting."""
+    given = estimator.get_params().get("class_weight")
+    if isinstance(given, dict):
+        return {label: given.get(label, 1) for label in classes.tolist()}
+    if given is not None or len(classes) != 2:
+        return None
+    # Equal weight for both classes ranks better. The probabilities do not inherit it.
+    return dict(zip(classes.tolist(), weights.sum() / 2 / np.bincount(y, weights), strict=True))
 
 
 def _tuning(plan: Plan, search: Search, best: Trial, unit: float) -> Tuning:
@@ -155,4 +158,4 @@ def _measure(plan: Plan, held_out: HeldOut, metric: str) -> float:
 
 def _loss(plan: Plan, held_out: HeldOut) -> float:
     value = _measure(plan, held_out, metric := str(plan.spec.metric))
-    return value if metric in metrics.ERRORS else -value
+    return value if metric in LOWER_IS_BETTER else -value

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from service.features.encoder import Encoder
+from service.models.sample import draw_rows, most_filled
 from service.schema.labels import MOST_AUTOMATIC_CLASSES
 from service.schema.selection import LabelledTable
 from service.settings import limits
@@ -31,18 +32,17 @@ def are_unordered_codes(data: LabelledTable) -> bool:
     ):
         return False
 
-    rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS])
+    rows = draw_rows(len(y), _MOST_ROWS)
     columns = [values[rows] for values in data.values]
     X = Encoder.learn(data.schema, columns).encode(columns)
-    X = to_dense(X[:, np.argsort(-np.asarray((X != 0).sum(axis=0)).ravel())[:_MOST_FEATURES]])
+    X = to_dense(X[:, most_filled(X, _MOST_FEATURES)])
     X = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
     _, codes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     means = np.zeros((len(counts), X.shape[1]))
     np.add.at(means, codes, X / counts[codes, None])
     # For each feature, half the squared distance between two means, less what noise adds to it.
-    noise = (
-        np.square(X - means[codes]).sum(axis=0) / (len(rows) - len(counts)) * np.mean(1 / counts)
-    )
+    within_class = np.square(X - means[codes]).sum(axis=0) / (len(rows) - len(counts))
+    noise = within_class * np.mean(1 / counts)
     any_two = means.var(axis=0, ddof=1) - noise
     neighbours = np.square(np.diff(means, axis=0)).mean(axis=0) / 2 - noise
     is_telling = any_two > 2 * noise + 1e-12

@@ -16,15 +16,15 @@ _LEAST_LIKENESS = 1e-9
 
 def calibrated(plan: Plan, estimator: Any, held_out: HeldOut) -> tuple[Model, float | None]:
     """The model with probabilities, and the positive class's threshold if it has one."""
-    sigmoids, positive, given = held_out.sigmoids(), plan.targets.positive, plan.spec.threshold
+    sigmoids = held_out.sigmoids()
+    positive, given = plan.targets.positive, plan.spec.threshold
     preferences = estimator.class_weight_ if plan.spec.class_weight else None
     threshold = given if isinstance(given, float) else None
     if positive is not None and threshold is None and plan.draws_threshold:
         chances = held_out.probabilities(sigmoids)[:, positive]
         ranking = Ranking.of(held_out.y == positive, chances, held_out.weights)
-        threshold = (
-            ranking.threshold(given if isinstance(given, dict) else None) if ranking else 0.5
-        )
+        goal = given if isinstance(given, dict) else None
+        threshold = ranking.threshold(goal) if ranking else 0.5
     if threshold is not None:
         preferences = np.where(np.arange(2) == positive, 1 - threshold, threshold)
     return replace(estimator.model_, sigmoids=sigmoids, preferences=preferences), threshold

@@ -23,11 +23,9 @@ def deal_folds(plan: Plan, rows: IndexArray, *, at_random: bool = False) -> list
         order = order[np.argsort(classes, kind="stable")]  # which spreads each class evenly
     if len(order) < FEWEST_ROWS:
         return []
-    groups = (
-        None
-        if plan.group is None
-        else np.unique(plan.group.values[rows][order], return_inverse=True)[1]
-    )
+    groups = None
+    if plan.group is not None:
+        groups = np.unique(plan.group.values[rows][order], return_inverse=True)[1]
     if plan.time is not None and not at_random:
         return _by_time(order, plan.time.values[rows][order], groups)
     fold_of = np.arange(len(order)) % N_FOLDS
@@ -57,10 +55,7 @@ def _by_time(order: IndexArray, times: RealArray, groups: IndexArray | None) -> 
     if groups is not None:  # a group stays whole, at the time of its last row
         latest = np.full(groups.max() + 1, -np.inf)
         np.maximum.at(latest, groups, times)
-        times = np.unique(
-            np.unique(latest, return_inverse=True)[1] * len(latest) + np.arange(len(latest)),
-            return_inverse=True,
-        )[1][groups]
+        times = np.argsort(np.argsort(latest, kind="stable"))[groups]  # ranks, without ties
     cuts = np.sort(times)[[len(times) * k // N_FOLDS for k in (4, 3, 2)]]
     ends = zip(cuts.tolist(), [np.inf, *cuts[:-1].tolist()], strict=True)
     folds = [

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from service.features.scaling import Scaling
 from service.models.artifact import Artifact
-from svm_engine.arrays import Matrix
+from svm_engine.arrays import BoolArray, Matrix
 
 _FEWEST_ROWS, _MOST_ROWS = 24, 300
 # The time that more rows may add, and that beyond which a model gets no importance at all.
@@ -40,11 +40,10 @@ def importance(artifact: Artifact, X: Matrix, seed: int) -> dict[str, float] | N
     return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable").tolist()}
 
 
-def _mixed(own: Matrix, others: Matrix, is_swapped: np.typing.NDArray[np.bool_]) -> Matrix:
+def _mixed(own: Matrix, others: Matrix, is_swapped: BoolArray) -> Matrix:
     if isinstance(own, np.ndarray):
         return np.where(is_swapped, others, own)
-    mixed = sparse.csr_array(
-        own.multiply(~is_swapped) + sparse.csr_array(others).multiply(is_swapped)
-    )
+    taken = sparse.csr_array(others).multiply(is_swapped)
+    mixed = sparse.csr_array(own.multiply(~is_swapped) + taken)
     mixed.sort_indices()
     return mixed

@@ -28,11 +28,11 @@ def answers_of(model: Model, X: Matrix, target_scaling: Scaling | None) -> Answe
     if target_scaling:
         return Answers(target_scaling.undo(model.scores(X)[:, 0]))
     if model.pairs is None:
-        return Answers(inlier_signs(scores := model.scores(X)), -scores)
+        scores = model.scores(X)
+        return Answers(inlier_signs(scores), -scores)
     both = model.map_scores(X, lambda s: np.column_stack([model.classes_of(s), _merits(model, s)]))
-    return Answers(
-        both[:, 0].astype(np.int64), np.asarray(both[:, 1:], np.float64), model.sigmoids is not None
-    )
+    classes, merits = both[:, 0].astype(np.int64), np.asarray(both[:, 1:], np.float64)
+    return Answers(classes, merits, are_probabilities=model.sigmoids is not None)
 
 
 def _merits(model: Model, scores: FloatArray) -> FloatArray:

@@ -8,7 +8,6 @@ import numpy as np
 from service.training.ranking import Ranking
 from svm_engine.arrays import FloatArray, IndexArray, RealArray
 
-ERRORS = ("rmse", "mae", "log_loss")  # the metrics that are better when lower
 _LEAST_PROBABILITY = 1e-15
 
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 import svm_engine
 from service.errors import InvalidError
 from service.features.encoder import Encoder
-from service.features.scaling import Scaling
+from service.features.scaling import Method, Scaling
 from service.formats.dataset import Dataset
 from service.models.notes import Curve, Tuning
 from service.training import automatic, decisions
@@ -74,15 +74,15 @@ def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline
     encoder = None
     if not isinstance(plan.data, Dataset):
         columns = [values[rows] for values in plan.data.values]
-        encoder = Encoder.learn(
-            plan.data.schema, columns, marks_every_gap=plan.targets.task == "novelty"
-        )
+        is_novelty = plan.targets.task == "novelty"
+        encoder = Encoder.learn(plan.data.schema, columns, marks_every_gap=is_novelty)
     encoded = _encode(plan, encoder, rows, rows)
     y, target_scaling = _targets(plan, rows, given_weights)
     unit = target_scaling.scale.item() if target_scaling else 1.0
     estimator = _estimator(plan, unit, resources)
 
-    searching, tuning, held_out = resources.part(0, _SEARCH_SHARE), None, None
+    searching = resources.part(0, _SEARCH_SHARE)
+    tuning = held_out = None
     if plan.is_auto:
         with _explaining_failure():
             choice = automatic.choose(
@@ -128,11 +128,12 @@ def _targets(
     plan: Plan, rows: IndexArray, weights: FloatArray | None
 ) -> tuple[Any, Scaling | None]:
     """As the estimator takes them, and how they were scaled."""
-    if (y := plan.targets.values) is None or plan.targets.classes:
-        return None if y is None else y[rows], None
-    scaling = Scaling.learn(
-        y[rows, None], "none" if plan.spec.scale == "none" else "standard", weights
-    )
+    if (y := plan.targets.values) is None:
+        return None, None
+    if plan.targets.classes:
+        return y[rows], None
+    method: Method = "none" if plan.spec.scale == "none" else "standard"
+    scaling = Scaling.learn(y[rows, None], method, weights)
     return scaling.apply(y[rows, None])[:, 0], scaling
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from service.errors import field_error
 from service.formats.dataset import Dataset, stored_by_values
 from service.formats.table import Table
+from service.models.scores import RARE_SHARE
 from service.schema.selection import LabelledTable, Selection, select
 from service.schema.structure import Key
 from service.settings import limits
@@ -27,8 +28,7 @@ from svm_engine.arrays import FloatArray, IndexArray, to_dense
 # The share of rows like the training rows that a novelty model flags, unless nu is given.
 NOVEL_SHARE = 0.05
 _SUPPORT_FOR_NOVELTY = 1000
-# Below this share of positives, the likelier class is nearly always the other one.
-_RARE = 0.2
+_RADIAL_KERNELS = ("rbf", "laplacian")
 _CHOSEN_BY_AUTO = {"C", "nu", "epsilon", "scale", "algorithm"}
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
@@ -73,7 +73,7 @@ class Plan:
 
     @property
     def sets_novel_share(self) -> bool:
-        is_radial = self.parameters.get("kernel") in ("rbf", "laplacian")
+        is_radial = self.parameters.get("kernel") in _RADIAL_KERNELS
         return self.targets.task == "novelty" and self.spec.nu is None and is_radial
 
     def row_weights(self, rows: IndexArray) -> FloatArray:
@@ -87,7 +87,8 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
     weights = _row_weights(spec, n_read)
     weights = None if weights is None else weights[rows]
     targets = _targets(spec, data, len(rows), weights)
-    estimator, is_auto = _choose_estimator(spec, targets), _is_auto(spec, data, targets)
+    estimator = _choose_estimator(spec, targets)
+    is_auto = _is_auto(spec, data, targets)
     n_cells = count_cells(spec, data)
     check_memory(len(rows), n_cells, targets)
     parameters = _parameters(spec, estimator, targets, len(rows))
@@ -99,6 +100,7 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
         parameters.pop("probability", None)  # they are calibrated on the plan's own folds
     if spec.metric == "log_loss" and not is_auto:
         raise field_error("metric", "tuning by log_loss needs the kernel auto.")
+    _check_compare(spec, targets)
     tunable = _check_tuning(spec, targets, _ESTIMATORS[estimator][1])
     return Plan(
         spec,
@@ -119,7 +121,7 @@ def make_plan(spec: TrainingSpec, source: Dataset | Table) -> Plan:
 def _has_rare_positives(targets: Targets, weights: FloatArray | None) -> bool:
     if targets.positive is None:
         return False
-    return bool(np.average(targets.values == targets.positive, weights=weights) < _RARE)
+    return bool(np.average(targets.values == targets.positive, weights=weights) < RARE_SHARE)
 
 
 def _targets(
@@ -141,15 +143,15 @@ def _targets(
 
 
 def _is_auto(spec: TrainingSpec, data: Dataset | LabelledTable, targets: Targets) -> bool:
-    named = sorted(spec.model_fields_set & _CHOSEN_BY_AUTO) + ["tune"] * isinstance(spec.tune, dict)
-    if spec.kernel.type == "auto" and named:
-        raise field_error(
-            named[0], "the kernel auto chooses that itself. Name a kernel, such as rbf."
-        )
+    named = sorted(spec.model_fields_set & _CHOSEN_BY_AUTO)
+    if isinstance(spec.tune, dict):
+        named.append("tune")
+    is_asked = spec.kernel.type == "auto"
+    if is_asked and named:
+        problem = "the kernel auto chooses that itself. Name a kernel, such as rbf."
+        raise field_error(named[0], problem)
     is_default = isinstance(data, LabelledTable) and "kernel" not in spec.model_fields_set
-    is_auto = (
-        spec.kernel.type == "auto" or (is_default and not named)
-    ) and targets.task != "novelty"
+    is_auto = (is_asked or is_default) and not named and targets.task != "novelty"
     if spec.max_rows is not None and not is_auto:
         raise field_error("max_rows", "it applies only to the kernel auto, with a target.")
     return is_auto
@@ -160,9 +162,9 @@ def _parameters(
 ) -> dict[str, Any]:
     description, applicable = _ESTIMATORS[estimator]
     given = spec.model_fields_set - ({"probability"} if not spec.probability else set())
-    for name in sorted((given & _OPTIONAL) - applicable):
+    if misplaced := (given & _OPTIONAL) - applicable:
         hint = " Set `task` if that is not what the targets mean." if spec.task == "auto" else ""
-        raise field_error(name, f"it does not apply to {description}.{hint}")
+        raise field_error(min(misplaced), f"it does not apply to {description}.{hint}")
     if estimator == "NuSVR" and math.isinf(spec.C):
         raise field_error("C", "it must be finite when nu is given.")
     parameters = {name: getattr(spec, name) for name in applicable - {"kernel"}}
@@ -178,7 +180,7 @@ def _parameters(
         parameters["random_state"] = spec.seed
     if estimator == "OneClassSVM" and spec.nu is None:
         # More support vectors rank rows better. The line is drawn afterwards, if it can be.
-        most = 0.5 if kernel in ("rbf", "laplacian") else NOVEL_SHARE
+        most = 0.5 if kernel in _RADIAL_KERNELS else NOVEL_SHARE
         parameters["nu"] = max(NOVEL_SHARE, min(most, _SUPPORT_FOR_NOVELTY / n_rows))
     return {name: value for name, value in parameters.items() if value is not None}
 
@@ -189,8 +191,10 @@ def _prepare(spec: TrainingSpec, source: Dataset | Table) -> Dataset | LabelledT
         if is_precomputed:
             raise field_error("kernel", "send a precomputed kernel as X, not as a table.")
         return select(source, spec, spec, spec.task)
-    for name in sorted(spec.model_fields_set & Selection.model_fields.keys()):
-        raise field_error(name, "it applies to tables, not to X and y or to a LIBSVM file.")
+    if misplaced := spec.model_fields_set & Selection.model_fields.keys():
+        raise field_error(
+            min(misplaced), "it applies to tables, not to X and y or to a LIBSVM file."
+        )
     if not is_precomputed:
         return replace(source, X=stored_by_values(source.X))
     n_rows, width = source.X.shape
@@ -201,12 +205,14 @@ def _prepare(spec: TrainingSpec, source: Dataset | Table) -> Dataset | LabelledT
     return replace(source, X=to_dense(source.X))
 
 
+def _check_compare(spec: TrainingSpec, targets: Targets) -> None:
+    is_possible = spec.evaluate and targets.task != "novelty" and spec.kernel.type != "precomputed"
+    if spec.compare and not is_possible:
+        raise field_error("compare", "it needs `evaluate`, a target, and features to learn from.")
+
+
 def _check_tuning(spec: TrainingSpec, targets: Targets, applicable: set[str]) -> list[str]:
     """The settings that apply, are not given, and so may be searched."""
-    if spec.compare and (
-        not spec.evaluate or targets.task == "novelty" or spec.kernel.type == "precomputed"
-    ):
-        raise field_error("compare", "it needs `evaluate`, a target, and features to learn from.")
     if spec.metric and not spec.tune:
         raise field_error("metric", "it applies only with `tune`.")
     if not spec.tune:
@@ -219,10 +225,8 @@ def _check_tuning(spec: TrainingSpec, targets: Targets, applicable: set[str]) ->
         raise field_error("metric", f"tuning by {spec.metric} needs two classes.")
     # nu is open to a grid although given, since giving it is what selects the nu form.
     free = (applicable - spec.model_fields_set) | (applicable & {"nu"})
-    if (
-        "gamma" in type(spec.kernel).model_fields
-        and not {"gamma", "sigma"} & spec.kernel.model_fields_set
-    ):
+    has_gamma = "gamma" in type(spec.kernel).model_fields
+    if has_gamma and not {"gamma", "sigma"} & spec.kernel.model_fields_set:
         free.add("gamma")
     tunable: list[str] = [name for name in ("C", "gamma", "epsilon") if name in free]
     if spec.tune is True and not tunable:

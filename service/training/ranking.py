@@ -27,10 +27,8 @@ class Ranking:
         if is_positive[order].all() or not is_positive[order].any():
             return None
         ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-        hits, false_alarms = (
-            np.cumsum(weights[order] * side)[ends]
-            for side in (is_positive[order], ~is_positive[order])
-        )
+        hits = np.cumsum(weights[order] * is_positive[order])[ends]
+        false_alarms = np.cumsum(weights[order] * ~is_positive[order])[ends]
         return cls(scores[order][ends], hits, false_alarms)
 
     @property
@@ -43,9 +41,8 @@ class Ranking:
 
     @property
     def auc(self) -> float:
-        return float(
-            np.trapezoid([0, *self.recall], [0, *self.false_alarms / self.false_alarms[-1]])
-        )
+        false_alarm_rates = self.false_alarms / self.false_alarms[-1]
+        return float(np.trapezoid([0, *self.recall], [0, *false_alarm_rates]))
 
     @property
     def average_precision(self) -> float:
@@ -54,7 +51,8 @@ class Ranking:
     def curve(self) -> dict[str, list[float]]:
         """At even steps of recall, of the share of rows flagged, and of the threshold."""
         flagged = (self.hits + self.false_alarms) / (self.hits[-1] + self.false_alarms[-1])
-        steps, fall = np.linspace(1e-9, 1, _POINTS_ON_A_CURVE), self.thresholds[0] - self.thresholds
+        fall = self.thresholds[0] - self.thresholds
+        steps = np.linspace(1e-9, 1, _POINTS_ON_A_CURVE)
         places = np.unique(
             [np.searchsorted(line, steps * line[-1]) for line in (self.recall, flagged, fall)]
         )

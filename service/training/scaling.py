@@ -53,10 +53,8 @@ def _stress_the_unseen(scaling: Scaling, encoder: Encoder, X: Matrix) -> None:
     scaling.scale[encoder.starts[-1] :] = 1 / np.sqrt(-2 * np.log(chances))
     for at, _, feature in _quantities(encoder):
         if feature.low == feature.high:
-            scaling.offset[at], scaling.scale[at] = (
-                feature.fill,
-                _SCALE_OF_A_CONSTANT * (abs(feature.fill) or 1),
-            )
+            scaling.offset[at] = feature.fill
+            scaling.scale[at] = _SCALE_OF_A_CONSTANT * (abs(feature.fill) or 1)
 
 
 def _clipping(plan: Plan, encoder: Encoder, X: Matrix) -> FeatureMaps | None:
@@ -65,14 +63,10 @@ def _clipping(plan: Plan, encoder: Encoder, X: Matrix) -> FeatureMaps | None:
     is_linear = plan.parameters.get("kernel", "linear") == "linear"
     is_sparse = len(quantities) >= WIDE_COLUMNS and not isinstance(X, np.ndarray)
     clips_numbers = not (is_linear or is_novelty or is_sparse or plan.spec.scale == "none")
-    chosen = [
-        (at, f, kind.startswith("date"))
-        for at, kind, f in quantities
-        if clips_numbers or kind.startswith("date")
-    ]
+    chosen = {at: f for at, kind, f in quantities if clips_numbers or kind.startswith("date")}
     if not chosen:
         return None
-    knots = np.array([[feature.low, feature.high] for _, feature, _ in chosen])
+    knots = np.array([[feature.low, feature.high] for feature in chosen.values()])
     # Being later than training is nothing novel.
-    values = np.array([[f.fill] * 2 for _, f, _ in chosen]) if is_novelty else knots
-    return FeatureMaps(np.array([at for at, _, _ in chosen]), knots, values)
+    values = np.array([[f.fill] * 2 for f in chosen.values()]) if is_novelty else knots
+    return FeatureMaps(np.array(list(chosen)), knots, values)

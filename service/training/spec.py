@@ -38,6 +38,7 @@ Goal = Annotated[
     dict[Literal["recall", "precision"], Annotated[Positive, Field(le=1)]],
     Field(min_length=1, max_length=1),
 ]
+Label = StrictBool | StrictInt | StrictFloat | str
 Gamma = Positive | Literal["scale", "auto"]
 Grid = dict[
     Literal["C", "gamma", "epsilon", "nu"], Annotated[list[NotNegative], Field(min_length=1)]
@@ -148,7 +149,7 @@ class TrainingSpec(Selection, ReadOptions):
     sample_weight: Annotated[list[NotNegative], Field(fail_fast=True)] | None = None
     multiclass: Literal["ovo", "ovr"] = "ovo"
     probability: bool = False
-    positive: StrictBool | StrictInt | StrictFloat | str | None = Field(
+    positive: Label | None = Field(
         None, description="Of two classes, that of interest. By default, the rarer."
     )
     threshold: Share | Goal | None = Field(

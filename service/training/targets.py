@@ -75,9 +75,8 @@ def class_index(label: Any, classes: list[Any], field: str) -> int:
         if isinstance(known, bool):
             spellings[str(known).lower()] = index
         elif not isinstance(known, str):
-            spellings |= dict.fromkeys(
-                [f"{known:.15g}", f"{known:+.15g}", str(float(known))], index
-            )
+            forms = f"{known:.15g}", f"{known:+.15g}", str(float(known))
+            spellings |= dict.fromkeys(forms, index)
     spellings |= {str(known): index for index, known in enumerate(classes)}
     if str(label) not in spellings:
         raise field_error(field, f"{shown(label)} is not among the classes {shown(classes)}.")
@@ -99,10 +98,11 @@ def novelty_labels(labels: Target, n_rows: int, positive: Any) -> IndexArray | N
     counts = Counter(labels.y)
     if not 2 <= len(counts) <= MOST_AUTOMATIC_CLASSES:
         return None
-    classes, is_novel = [label for label, _ in counts.most_common()], np.full(n_rows, -1)
-    novel = (
-        classes[1:] if positive is None else [classes[class_index(positive, classes, "positive")]]
-    )
+    classes = [label for label, _ in counts.most_common()]
+    novel = classes[1:]
+    if positive is not None:
+        novel = [classes[class_index(positive, classes, "positive")]]
+    is_novel = np.full(n_rows, -1)
     is_novel[labels.rows] = [label in novel for label in labels.y]
     return is_novel
 

@@ -9,6 +9,7 @@ import numpy as np
 from service.features.encoder import Encoder
 from service.features.scaling import Scaling
 from service.models.notes import Curve
+from service.models.sample import draw_rows
 from service.training.plan import Plan
 from svm_engine.arrays import Matrix, to_dense
 from svm_engine.multiclass import class_pairs
@@ -40,7 +41,7 @@ class Trace:
     def _announce_plane(
         self, plan: Plan, X: Matrix, y: Any, encoder: Encoder | None, scaling: Scaling
     ) -> None:
-        self._rows = np.sort(np.random.default_rng(0).permutation(len(X))[:_MOST_POINTS])
+        self._rows = draw_rows(len(X), _MOST_POINTS)
         points, classes = X[self._rows], plan.targets.classes
         room = 0.1 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
         corners = np.array([points.min(axis=0) - room, points.max(axis=0) + room])

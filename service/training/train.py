@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,12 @@ from service.errors import InvalidError
 from service.formats.dataset import Dataset
 from service.models.artifact import Artifact
 from service.models.lineage import DataOrigin, kept_request
-from service.models.notes import Notes, TargetSpelling, TrainingSample
+from service.models.notes import MOST_SAMPLE_ROWS, Notes, TargetSpelling, TrainingSample
+from service.models.sample import draw_rows
 from service.models.verdict import shortfall, verdict_on
 from service.schema.quantities import NumberColumn
 from service.training.automatic import most_rows
-from service.training.evaluation import choose_splits, evaluate
+from service.training.held_out import choose_splits, judge_held_out
 from service.training.importance import importance
 from service.training.judging import rows_per_group
 from service.training.pipeline import Pipeline, fit_pipeline
@@ -25,7 +25,6 @@ from svm_engine.auto.held_out import Split
 from svm_engine.model import matrix_from_plain, matrix_to_plain
 from svm_engine.threads import single_threaded_blas
 
-_SAMPLE_ROWS = 2000
 _LONGEST_NAME = 255
 # What a fit to four fifths of the rows costs, beside one to all of them.
 _COST_OF_A_SPLIT = 0.7
@@ -48,11 +47,14 @@ def train(
     """`sha256` is that of the file, if the rows came in one."""
     data = plan.data
     splits = choose_splits(plan) if plan.spec.evaluate else []
-    share = 1 / (1 + _COST_OF_A_SPLIT * (len(splits) + bool(splits and plan.time)))
+    n_held_out_fits = len(splits) + bool(splits and plan.time)
+    share = 1 / (1 + _COST_OF_A_SPLIT * n_held_out_fits)
     pipeline = fit_pipeline(plan, np.arange(plan.n_rows), resources.part(0, share))
-    results = _judge(pipeline, splits, resources.part(share, 1))
-    results["warnings"] += _about_choosing(pipeline)
-
+    results = _judge(plan, splits, resources.part(share, 1))
+    notes = _notes(pipeline, results | _lineage(plan, sha256) | _about_target(plan))
+    if warning := shortfall(notes.metrics or {}, notes):
+        notes.warnings.append(warning)
+    notes.warnings += _about_choosing(pipeline)
     artifact = Artifact(
         task=plan.targets.task,
         model=pipeline.model,
@@ -61,11 +63,10 @@ def train(
         scaling=pipeline.scaling,
         target_scaling=pipeline.target_scaling,
         index_base=data.index_base if isinstance(data, Dataset) else None,
-        notes=_notes(pipeline, results | _lineage(plan, sha256) | _about_target(plan)),
+        notes=notes,
     )
-    if sample := artifact.notes.sample:
-        shares = importance(artifact, matrix_from_plain(sample.X), plan.spec.seed)
-        artifact = replace(artifact, notes=artifact.notes.model_copy(update={"importance": shares}))
+    if notes.sample:
+        notes.importance = importance(artifact, matrix_from_plain(notes.sample.X), plan.spec.seed)
     return artifact, _report(plan, artifact)
 
 
@@ -82,33 +83,31 @@ def _report(plan: Plan, artifact: Artifact) -> dict[str, Any]:
     }
 
 
-def _judge(pipeline: Pipeline, splits: list[Split], resources: Resources) -> dict[str, Any]:
+def _judge(plan: Plan, splits: list[Split], resources: Resources) -> dict[str, Any]:
     """The notes that come from held-out rows."""
-    plan = pipeline.plan
+    if not plan.spec.evaluate:
+        return {}
     if not splits:
         rows = "rows of each class" if plan.targets.classes else "rows"
         problem = f"There are no metrics, because there are too few {rows} to hold some out."
-        return {"warnings": [problem] * plan.spec.evaluate}
+        return {"warnings": [problem]}
+    share = 0.5 if plan.time else 1
     try:
-        metrics, errors = evaluate(
-            plan, splits, resources.part(0, 0.5 if plan.time else 1), with_rivals=plan.spec.compare
-        )
+        first = resources.part(0, share)
+        metrics, errors = judge_held_out(plan, splits, first, with_rivals=plan.spec.compare)
         if plan.time:
-            shuffled, _ = evaluate(
-                plan, choose_splits(plan, at_random=True), resources.part(0.5, 1), with_rivals=False
-            )
+            at_random = choose_splits(plan, at_random=True)
+            shuffled, _ = judge_held_out(plan, at_random, resources.part(share, 1))
             metrics["random_folds"] = {k: v for k, v in shuffled.items() if isinstance(v, float)}
     except InvalidError as error:
         problem = f"There are no metrics, because a fit to part of the rows failed: {error}"
         return {"warnings": [problem]}
-    warning = shortfall(
-        metrics, has_threshold=pipeline.threshold is not None or bool(plan.spec.class_weight)
-    )
-    return {"metrics": metrics, "held_out": errors, "warnings": [warning] if warning else []}
+    return {"metrics": metrics, "held_out": errors}
 
 
 def _about_choosing(pipeline: Pipeline) -> list[str]:
-    plan, tuning, warnings = pipeline.plan, pipeline.tuning, []
+    plan, tuning = pipeline.plan, pipeline.tuning
+    warnings = []
     if tuning and not tuning.complete:
         warnings.append("The search stopped early, to keep within `time_limit`.")
     elif tuning and not tuning.best and plan.spec.tune:
@@ -135,7 +134,10 @@ def _settings(pipeline: Pipeline) -> dict[str, Any]:
         settings["probability"] = pipeline.model.sigmoids is not None
     if spec.class_weight:
         settings["class_weight"] = spec.class_weight
-    return settings | {"seed": spec.seed} | ({"kernel": "auto"} if pipeline.plan.is_auto else {})
+    settings["seed"] = spec.seed
+    if pipeline.plan.is_auto:
+        settings["kernel"] = "auto"
+    return settings
 
 
 def _lineage(plan: Plan, sha256: str | None) -> dict[str, Any]:
@@ -166,14 +168,15 @@ def _sample(pipeline: Pipeline) -> TrainingSample | None:
     if plan.spec.kernel.type == "precomputed":
         return None
     usable = np.flatnonzero(plan.row_weights(np.arange(plan.n_rows)))
-    rows = np.sort(np.random.default_rng(plan.spec.seed).permutation(usable)[:_SAMPLE_ROWS])
+    rows = usable[draw_rows(len(usable), MOST_SAMPLE_ROWS, plan.spec.seed)]
     X = matrix_to_plain(pipeline.encoded(rows))
     return TrainingSample(rows=plan.row_numbers[rows], X=X, y=None if y is None else y[rows])
 
 
 def _notes(pipeline: Pipeline, others: dict[str, Any]) -> Notes:
     plan, estimator = pipeline.plan, pipeline.estimator
-    spec, targets, support = plan.spec, plan.targets, pipeline.rows[pipeline.model.support]
+    spec, targets = plan.spec, plan.targets
+    support = pipeline.rows[pipeline.model.support]
     y = targets.values
     is_svm = spec.algorithm == "svm"
     return Notes(

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from service.models.notes import Tuning
+from service.models.sample import draw_rows
 from service.training.batches import FIRST_CLASS_PRECISION, Point, Score, SearchData, score_here
 from service.training.folds import deal_folds
 from service.training.plan import Plan
@@ -31,6 +32,10 @@ class _OutOfTimeError(Exception):
     pass
 
 
+def _key(point: Point) -> tuple[tuple[str, float], ...]:
+    return tuple(sorted(point.items()))
+
+
 class _Search:
     """Scores grids by cross-validation, and remembers every point."""
 
@@ -41,9 +46,9 @@ class _Search:
         self.metric = plan.spec.metric or (for_classes if plan.targets.classes else "r2")
         self.scores: dict[tuple[tuple[str, float], ...], Score] = {}
         self.folds = deal_folds(plan, rows)
-        parameters = estimator.get_params() | (
-            {"probability": False} if plan.targets.classes else {}
-        )
+        parameters = estimator.get_params()
+        if plan.targets.classes:
+            parameters["probability"] = False
         weights = None if plan.weights is None else plan.weights[rows]
         scoring = _SCORING.get(self.metric, self.metric)
         if scoring == "average_precision" and plan.targets.positive == 0:
@@ -54,7 +59,7 @@ class _Search:
 
     def run(self, grid: dict[str, list[float]]) -> None:
         """Score new points a kernel at a time, so that little is lost to the deadline."""
-        points = [p for p in ParameterGrid(grid) if tuple(sorted(p.items())) not in self.scores]
+        points = [p for p in ParameterGrid(grid) if _key(p) not in self.scores]
         kernels = [
             [p for p in points if p.get("gamma") == gamma] for gamma in grid.get("gamma", [None])
         ]
@@ -79,8 +84,7 @@ class _Search:
             (self._resources.spread if is_long else score_here)(self._data, batches, done, report)
         finally:
             for index in sorted(done):  # whichever came first, since order breaks ties
-                keys = (tuple(sorted(point.items())) for point in batches[index])
-                self.scores |= zip(keys, done[index], strict=True)
+                self.scores |= zip(map(_key, batches[index]), done[index], strict=True)
 
     def best(self) -> Point:
         """Among equal scores the earliest wins, which keeps to the defaults and off the edges."""
@@ -100,9 +104,10 @@ def tune(
     """Set the estimator's parameters to the best found, and report. `unit` scales the target."""
     given = plan.spec.tune
     if given is True and len(rows) > _MOST_ROWS and plan.spec.kernel.type != "precomputed":
-        sample = np.sort(np.random.default_rng(plan.spec.seed).permutation(len(rows))[:_MOST_ROWS])
+        sample = draw_rows(len(rows), _MOST_ROWS, plan.spec.seed)
         X, y, rows = X[sample], y[sample], rows[sample]
-    search, is_complete = _Search(plan, estimator, X, y, rows, resources), True
+    search = _Search(plan, estimator, X, y, rows, resources)
+    is_complete = True
     try:
         if search.folds and isinstance(given, dict):
             search.run({k: [v / unit if k == "epsilon" else v for v in given[k]] for k in given})
@@ -120,7 +125,7 @@ def tune(
 
     def entry(point: Point) -> dict[str, Any]:
         # Errors are reported as they are usually read: positive, and in the target's units.
-        mean, spread = search.scores[tuple(sorted(point.items()))]
+        mean, spread = search.scores[_key(point)]
         factor = -unit if search.metric in _SCORING else 1.0
         settings = {
             name: value * unit if name == "epsilon" else value for name, value in point.items()
@@ -138,6 +143,15 @@ def tune(
     )
 
 
+def _next_beyond(name: str, best: float, tried: list[float], default: float) -> float | None:
+    """The value that widens the grid, if the best lies on its edge and that is within reach."""
+    if min(tried) < best < max(tried):
+        return None
+    beyond = best / 4 if best == min(tried) else best * 4
+    lowest, highest = _REACH[name]
+    return beyond if default * lowest <= beyond <= default * highest else None
+
+
 def _explore(search: _Search, defaults: Point) -> None:
     """A coarse grid, widened while its best point is on an edge, then refined around it."""
     grid = {
@@ -145,20 +159,12 @@ def _explore(search: _Search, defaults: Point) -> None:
     }
     search.run(grid)
     for _ in range(_MOST_WIDENINGS):
-        best, further = search.best(), {}
-        for name, value in best.items():
-            beyond = (
-                value / 4
-                if value == min(grid[name])
-                else value * 4
-                if value == max(grid[name])
-                else 0
-            )
-            if (
-                defaults[name] * _REACH[name][0] <= beyond <= defaults[name] * _REACH[name][1]
-                and beyond
-            ):
-                further[name] = beyond
+        best = search.best()
+        further = {
+            name: beyond
+            for name, value in best.items()
+            if (beyond := _next_beyond(name, value, grid[name], defaults[name]))
+        }
         if not further:
             break
         for name, value in further.items():

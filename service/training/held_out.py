@@ -19,7 +19,7 @@ from svm_engine.auto.search import first_folds
 
 # Up to this many rows, every row is held out once. Beyond, a fifth of them is judge enough.
 _MOST_ROWS_FOR_FOLDS, _MOST_ROWS_FOR_TUNED_FOLDS = 5000, 2000
-# Choosing a model again for each fold is dear, so folds are used until so many rows are judged.
+# Choosing a model again for each fold is slow, so folds are used until so many rows are judged.
 _ROWS_JUDGING_A_CHOSEN_MODEL = 1500
 # Errors of neighbouring times go together, so they are resampled in this many stretches.
 _STRETCHES = 12
@@ -35,21 +35,22 @@ def choose_splits(plan: Plan, *, at_random: bool = False) -> list[Split]:
     return folds if plan.n_rows <= most else folds[:1]
 
 
-def evaluate(
-    plan: Plan, splits: list[Split], resources: Resources, *, with_rivals: bool
+def judge_held_out(
+    plan: Plan, splits: list[Split], resources: Resources, *, with_rivals: bool = False
 ) -> tuple[dict[str, Any], HeldOutErrors | None]:
     """The metrics, and for a regression the errors."""
     parts: dict[str, list[Answers]] = defaultdict(list)
     for index, (train, test) in enumerate(splits):
-        pipeline = fit_pipeline(
-            plan, train, resources.part(index / len(splits), (index + 1) / len(splits))
-        )
+        own_share = resources.part(index / len(splits), (index + 1) / len(splits))
+        pipeline = fit_pipeline(plan, train, own_share)
         for name, answers in _answers(pipeline, test, with_rivals=with_rivals).items():
             parts[name].append(answers)
     rows = np.concatenate([test for _, test in splits])
     joined = {name: Answers.join(own) for name, own in parts.items() if len(own) == len(splits)}
-    targets, weights, train = plan.targets.take(rows), plan.row_weights(rows), splits[0][0]
-    ours, guess = Judged(targets, joined.pop("ours"), weights), None
+    targets, weights = plan.targets.take(rows), plan.row_weights(rows)
+    ours = Judged(targets, joined.pop("ours"), weights)
+    train = splits[0][0]
+    guess = None
     if targets.values is not None:
         guess = trivial_guess(plan.targets.take(train), plan.row_weights(train), len(rows))
     result = ours.report(_clusters(plan, rows), guess)
@@ -57,9 +58,10 @@ def evaluate(
     factor = math.sqrt(1 + len(rows) / len(train))
     result["standard_error"] = {name: factor * e for name, e in result["standard_error"].items()}
     result |= {"method": _method(plan, len(splits)), "n_held_out": len(rows)}
-    result |= {
-        field: key.name for field, key in (("group", plan.group), ("time", plan.time)) if key
-    }
+    if plan.group:
+        result["group"] = plan.group.name
+    if plan.time:
+        result["time"] = plan.time.name
     if with_rivals:
         result["comparison"] = {
             name: Judged(targets, answers, weights).measure() for name, answers in joined.items()
