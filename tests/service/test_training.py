@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import numpy as np
@@ -180,7 +181,7 @@ def test_the_index_base_is_fixed_at_training(server, zero_based):
     second = 1 if zero_based else 2
     answer = server.predict("based", file=f"0 {second}:3 9:1\n0\n".encode(), outputs="scores")
     assert answer["scores"] == scores(server, "based", X=[[0, 3, 0, 0], [0, 0, 0, 0]]).tolist()
-    assert "[9] were ignored" in answer["warnings"][0]
+    assert re.search(r" 9 \w+ ignored", answer["warnings"][0])
 
 
 def test_predictions_as_csv_are_safe_in_a_spreadsheet(server):
