@@ -161,8 +161,12 @@ def _about_rows(metrics: Metrics) -> Iterator[str]:
 
 def _about_time(metrics: Metrics) -> Iterator[str]:
     name, shuffled = next(iter(headline_scores(metrics)), ""), metrics.get("random_folds", {})
-    error = metrics.get("standard_error", {}).get(name, math.inf)
-    if shuffled.get(name, -math.inf) - _STANDARD_ERRORS_THAT_COUNT * error > metrics.get(name, 0):
+    if name not in shuffled:
+        return
+    loss = shuffled[name] - metrics[name]
+    if name == "novel_share":  # which a change in the data raises
+        loss = -loss
+    if loss > _STANDARD_ERRORS_THAT_COUNT * metrics.get("standard_error", {}).get(name, math.inf):
         yield (
             f"Its {METRIC_NAMES[name]} is {metrics[name]:.3g} on the latest rows, but "
             f"{shuffled[name]:.3g} on random ones. The data changes over time, so retrain often."

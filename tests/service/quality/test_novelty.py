@@ -55,6 +55,14 @@ def test_rows_that_all_repeat_are_usual():
     assert np.mean(np.equal(novelty(table, evaluate=False).predict(table), -1)) <= 0.05
 
 
+def test_the_verdict_warns_if_the_latest_rows_are_novel_far_more_often():
+    table = readings(500, 0, width=2).assign(day=pd.date_range("2024-01-01", periods=500))
+    assert not novelty(table).report["verdict"]["cautions"]
+    table.loc[400:, "x0"] += 20
+    (caution,) = novelty(table).report["verdict"]["cautions"]
+    assert "The data changes over time" in caution
+
+
 def test_labels_judge_the_model_and_are_no_feature():
     table = readings(800, 0).assign(state="ok")
     table.loc[::40, ["x0", "x1"]] += np.random.default_rng(0).choice([-14, 14], (20, 2))
