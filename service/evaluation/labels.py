@@ -20,7 +20,7 @@ from service.schema.levels import CategoryColumn
 from service.schema.parsing import fault_error, parse_column
 from service.schema.quantities import NumberColumn
 from service.schema.schema import Schema
-from service.training.targets import Targets, class_index, with_positive
+from service.training.targets import Targets, with_positive
 from svm_engine.arrays import BoolArray, IndexArray
 
 _MISSING, _UNKNOWN = -1, -2
@@ -175,18 +175,22 @@ def _classes_of(labels: Labels, classes: list[Any]) -> IndexArray:
     return np.array(found, np.int64)
 
 
+def _commonest(labels: Labels) -> str:
+    """Or else 1, if the labels are -1 and 1 as a novelty model's own answers are."""
+    texts = labels.texts or []
+    is_given = [tidy(text) not in labels.marks.anywhere for text in texts]
+    counts = Counter(dict(zip(texts, np.bincount(labels.values) * is_given, strict=True)))
+    return "1" if {"-1"} <= set(+counts) <= {"1", "-1"} else counts.most_common(1)[0][0]
+
+
 def _are_novel(artifact: Artifact, labels: Labels, positive: Any) -> IndexArray:
     """1, 0, or -1 without a label. As in training, all but the usual label is novel by default."""
     texts, usual = labels.texts or [], artifact.notes.usual_label
-    if positive is not None:
-        class_index(positive, texts, "positive")  # to refuse one that no row has
-    else:
+    if positive is not None and 0 not in _classes_of(labels, [positive]):
+        raise field_error("positive", f"{shown(positive)} is not among the labels {listed(texts)}.")
+    if positive is None:
         positive = (artifact.notes.request or {}).get("positive")
     if positive is None and usual is None:
-        is_given = [tidy(text) not in labels.marks.anywhere for text in texts]
-        counts = Counter(
-            {texts[at]: int(n) for at, n in enumerate(np.bincount(labels.values) * is_given)}
-        )
-        usual = "1" if {"-1"} <= set(+counts) <= {"1", "-1"} else counts.most_common(1)[0][0]
+        usual = _commonest(labels)
     found = _classes_of(labels, [usual if positive is None else positive])[labels.values]
     return np.where(found == _MISSING, -1, (found == 0) == (positive is not None))

@@ -143,6 +143,15 @@ def test_novelty_is_judged_by_the_label_that_training_took_as_usual():
     assert judge(model, later[["age", "spend"]]).metrics["novel_share"] >= 0.7
 
 
+@pytest.mark.parametrize(("labels", "positive"), [(["0.0", "1.0"], 1), (["FALSE", "TRUE"], True)])
+def test_the_novel_label_is_named_as_it_was_in_training(labels, positive):
+    table = customers(100, 0)[["age", "spend"]].assign(label=np.repeat(labels, [90, 10]))
+    model = Learnt(table, task="novelty", positive=positive)
+    assert judge(model, table, positive=positive).metrics == judge(model, table).metrics
+    with pytest.raises(InvalidError, match="`positive`: 7 is not among"):
+        judge(model, table, positive=7)
+
+
 def test_a_paired_comparison_tells_only_what_the_rows_show(model, fresh):
     blind = Learnt(customers(800, 0), ignore=["age"])
     found = judge(model, fresh, blind).against
