@@ -85,6 +85,7 @@ class LabelledTable:
     values: list[Values]  # of the schema's columns, in the rows that have a target
     rows: IndexArray  # their numbers among those read
     y: list[Any] | None
+    task: str  # the one asked for, unless the target's type in `column_types` settles it
     n_rows_read: int
     left_out: dict[str, str]  # each column that is not used, and why
     warnings: list[str]
@@ -103,6 +104,8 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
     kinds = {at: kind for at, kind in given.items() if at != position}
     if task == "regression" and position is not None:
         kinds[position] = "number"
+    if task == "auto" and position is not None and given.get(position) == "category":
+        task = "classification"
     understood = understand(source, options, kinds)
     table, inferred = understood.table, understood.inference.columns
     target = Target(np.arange(len(table)), [], [])
@@ -113,12 +116,12 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
 
     candidates = _candidates(table, selection, position)
     asked = {*given, *(candidates if selection.features else [])}
-    free = [at for at in candidates if at not in asked]
-    group = _locate_group(table, inferred, selection, free, len(candidates))
+    needed = {position, *(at for at in candidates if at in asked or len(candidates) == 1)}
+    group = _locate_group(table, inferred, selection, needed)
     time = _locate_time(table, inferred, selection, position)
     if position is not None and position in (group, time):
         raise field_error("group" if position == group else "time", "it cannot be the target.")
-    reasons = {at: _reason(inferred[at], at == group, task) for at in free}
+    reasons = {at: _reason(inferred[at], at == group, task) for at in candidates if at not in asked}
     used, left_out = _choose_features(table, candidates, reasons)
     is_kept = np.zeros(len(table), np.bool_)
     is_kept[target.rows] = True
@@ -146,6 +149,7 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
         values=[inferred[at].parsed.values[target.rows] for at in used],
         rows=target.rows,
         y=target.y or None,
+        task=task,
         n_rows_read=len(table) + (understood.totals is not None),
         left_out=left_out,
         warnings=warnings,
@@ -158,12 +162,15 @@ def select(source: Table, selection: Selection, options: ReadOptions, task: str)
 
 
 def _locate_group(
-    table: Table, inferred: list[Inferred], selection: Selection, free: list[int], n_candidates: int
+    table: Table, inferred: list[Inferred], selection: Selection, needed: set[int | None]
 ) -> int | None:
-    """Of several repeating identifiers, the one with the most values."""
+    """Of the repeating identifiers that are not `needed`, the one with the most values.
+
+    One that the request leaves out counts too, since its rows are near copies all the same.
+    """
     if selection.group is not None:
         return None if selection.group is False else table.locate(selection.group, "group")
-    found = [at for at in free if inferred[at].useless == "group" and n_candidates > 1]
+    found = [at for at, one in enumerate(inferred) if one.useless == "group" and at not in needed]
     return max(found, key=lambda at: len(table.columns[at].distinct.cells), default=None)
 
 

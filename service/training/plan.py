@@ -127,9 +127,12 @@ def _has_rare_positives(targets: Targets, weights: FloatArray | None) -> bool:
 def _targets(
     spec: TrainingSpec, data: Dataset | LabelledTable, n_rows: int, weights: FloatArray | None
 ) -> Targets:
-    y, task = data.y, spec.task
-    if isinstance(data, LabelledTable) and task == "auto" and are_unordered_codes(data):
-        y, task = [int(code) for code in y or []], "classification"
+    y = data.y
+    task: str = spec.task
+    if isinstance(data, LabelledTable):
+        task = data.task
+        if task == "auto" and are_unordered_codes(data):
+            y, task = [int(code) for code in y or []], "classification"
     targets = with_positive(encode_targets(y, n_rows, task), spec.positive, weights)
     if isinstance(data, LabelledTable) and data.labels:
         targets = replace(targets, is_novel=novelty_labels(data.labels, n_rows, spec.positive))

@@ -33,6 +33,12 @@ def test_a_repeating_identifier_is_the_group(spell):
     assert_holds(model, "auc", roc_auc_score(new.label, model.output("scores", new)))
 
 
+@pytest.mark.parametrize("fields", [{"ignore": ["customer_id"]}, {"features": ["age", "usage"]}])
+def test_an_identifier_that_the_request_leaves_out_is_still_the_group(fields):
+    model = ByDefault(customers(0), kernel="rbf", gamma=3, **fields)
+    assert model.metrics == ByDefault(customers(0), kernel="rbf", gamma=3).metrics
+
+
 def test_a_chosen_model_is_judged_and_chosen_by_group_unless_that_is_turned_off():
     old, new = customers(0).rename(columns={"customer_id": "who"}), customers(1, 600)
     model = ByDefault(old, group="who")

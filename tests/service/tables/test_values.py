@@ -316,3 +316,10 @@ def test_a_row_that_happens_to_be_a_sum_is_kept():
     cells = np.random.default_rng(0).random((40, 12)).round(2)
     cells[0, -1] = cells[0, :-1].sum()
     assert len(Learnt(lines(",".join(f"x{n}" for n in range(40)), *cells), -1).y) == 12
+
+
+@pytest.mark.parametrize("labels", [[0.5, 1.5, 2.5], list(range(40))])
+def test_a_target_that_is_typed_as_a_category_has_classes(labels):
+    content = lines("x,label", range(2 * len(labels)), sorted(2 * labels))
+    assert Learnt(content, features=["x"]).classes is None
+    assert Learnt(content, features=["x"], column_types={"label": "category"}).classes == labels
