@@ -18,7 +18,7 @@ from tests.server import COMMAND, Launcher, Server
 from tests.service.examples import XOR
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _RUN_ELSEWHERE = re.compile(r"\Amake run$|^docker |make benchmark", re.MULTILINE)
 _STARTS_A_SERVER = re.compile(r"^svm-service serve", re.MULTILINE)
 
@@ -36,6 +36,17 @@ def examples(page):
         if language in ("sh", "python")
         and not (_RUN_ELSEWHERE.search(text) or _STARTS_A_SERVER.search(text))
     ]
+
+
+def shown_output(page):
+    """The lines of each text block that comes straight after an example."""
+    found = re.findall(r"^```\n\n```text\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [line for text in found for line in text.splitlines() if line != "..."]
+
+
+def in_outline(text):
+    """Without the figures, whose last digits depend on the processor."""
+    return re.sub(r"(?<![@\d])\d[\d.,]*", "0", text)
 
 
 @pytest.mark.slow
@@ -58,8 +69,9 @@ def test_a_pages_examples_in_order_on_a_new_server(tmp_path, page):
         server.check_log()
     assert result.returncode == 0, result.stdout[-1000:] + result.stderr
     assert '"status":"failed"' not in result.stdout
-    for shown in re.findall(r"^# (\{.*)", script, re.MULTILINE):
-        assert shown in result.stdout
+    printed = in_outline(result.stdout + result.stderr)
+    for line in shown_output(page):
+        assert in_outline(line) in printed
 
 
 @pytest.mark.slow
@@ -108,6 +120,17 @@ def test_openapis_examples_run_and_its_routes_are_those_of_the_pages(tmp_path):
     named = re.findall(r"`((?:GET|POST|PUT|DELETE) /[^`?]*)", text)
     served = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
     assert outlines(named) == outlines(served)
+
+
+def test_every_link_leads_somewhere():
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, path, anchor)
 
 
 def test_every_setting_is_documented():
