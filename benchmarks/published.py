@@ -1,13 +1,10 @@
 """One record to a published pipeline, beside the same pipeline behind FastAPI."""
 
 import csv
-import io
-import sys
 import tempfile
 from pathlib import Path
 
 import httpx
-import joblib
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
@@ -17,13 +14,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 
-from benchmarks.load import KEY, load, on_one_core
+from benchmarks.load import KEY, load
 from benchmarks.report import Table, ratio, seconds
-from benchmarks.serving import ROOT, _peer
+from benchmarks.serving import pipeline_behind_fastapi, serving_on_one_core
 from service import Client
-from service.conversion import to_bundle
 from tests import outside_data
-from tests.server import Server, free_port
 
 
 def _columns():
@@ -57,25 +52,16 @@ def _cases():
 
 
 def _ours(pipeline, sample, records, folder):
-    server = Server(folder, api_key=KEY)
-    server.use_key(KEY)
-    with on_one_core():
-        server.start()
-    try:
-        model = Client(server.url, KEY).import_model("m", io.BytesIO(to_bundle(pipeline, sample)))
+    with serving_on_one_core(folder) as server:
+        model = Client(server.url, KEY).publish("m", pipeline, sample)
         answer = server.predict(model, records=records)["predictions"]
         return answer, *load(f"{server.url}/predict", {"model": "m", "records": records}, folder)
-    finally:
-        server.kill()
 
 
 def _behind_fastapi(pipeline, records, folder):
-    joblib.dump(pipeline, folder / "pipeline.joblib")
-    url, body = f"http://127.0.0.1:{(port := free_port())}", {"records": records}
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.pipeline_app:app", "--app-dir", ROOT]
-    with _peer([*command, "--port", str(port), "--log-level", "warning"], folder, f"{url}/docs"):
-        answer = httpx.post(f"{url}/predict", json=body, trust_env=False).json()["predictions"]
-        return answer, *load(f"{url}/predict", body, folder)
+    with pipeline_behind_fastapi(pipeline, folder) as url:
+        answer = httpx.post(url, json={"records": records}, trust_env=False).json()["predictions"]
+        return answer, *load(url, {"records": records}, folder)
 
 
 def published(only):

@@ -47,15 +47,22 @@ def _peer(command, folder, url):
         process.wait()
 
 
+@contextmanager
+def _behind_uvicorn(module, folder):
+    """Gives the URL that predicts."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [sys.executable, "-m", "uvicorn", f"benchmarks.{module}:app", "--app-dir", ROOT]
+    with _peer([*command, "--port", str(port), "--log-level", "warning"], folder, f"{url}/docs"):
+        yield f"{url}/predict"
+
+
 def _onnx(model, X, batches, folder):
     from skl2onnx import to_onnx
 
     graph = to_onnx(model, X[:1].astype(np.float32), options={"zipmap": False})
     (folder / "model.onnx").write_bytes(graph.SerializeToString())
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.onnx_app:app", "--app-dir", ROOT]
-    with _peer([*command, "--port", str(port), "--log-level", "warning"], folder, f"{url}/docs"):
-        return [load(f"{url}/predict", {"X": rows}, folder) for rows in batches]
+    with _behind_uvicorn("onnx_app", folder) as url:
+        return [load(url, {"X": rows}, folder) for rows in batches]
 
 
 def _mlserver(model, X, batches, folder):
@@ -153,14 +160,9 @@ def _narrow_model():
     return table
 
 
-@contextmanager
 def pipeline_behind_fastapi(pipeline, folder):
-    """Gives the URL that takes records."""
     joblib.dump(pipeline, folder / "pipeline.joblib")
-    url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.pipeline_app:app", "--app-dir", ROOT]
-    with _peer([*command, "--port", str(port), "--log-level", "warning"], folder, f"{url}/docs"):
-        yield f"{url}/predict"
+    return _behind_uvicorn("pipeline_app", folder)
 
 
 def _lightgbm(rows, y):
