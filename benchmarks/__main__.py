@@ -14,6 +14,7 @@ from benchmarks import (
     quality,
     service,
     serving,
+    sgemm,
     soak,
     sweep,
     tables,
@@ -24,6 +25,7 @@ from svm_engine.warm_up import warm_up_scoring, warm_up_training
 _IN_PYTHON = [
     fits.kernel,
     fits.wide,
+    sgemm.sgemm,
     fits.linear,
     fits.search,
     fits.scale,

@@ -9,7 +9,7 @@ from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, take_columns, to_dense
 from svm_engine.forks import cached_property
 from svm_engine.jit import brief
-from svm_engine.kernels import tiles
+from svm_engine.kernels import panels, tiles
 from svm_engine.kernels.computed import ComputedGram
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.precomputed import KernelFunction, call_kernel, count_rows
@@ -91,7 +91,7 @@ class TileScorer:
         intercepts: FloatArray,
     ) -> None:
         self._exact, self._intercepts = ComputedGram(vectors, kernel), np.array(intercepts)
-        self._weights = tiles.Weights(
+        self._weights = panels.Weights(
             np.array(coefficients.data),
             coefficients.indices.astype(np.int64),
             coefficients.indptr.astype(np.int64),
@@ -129,7 +129,7 @@ class TileScorer:
     def _multiply(self, gram: ComputedGram, rows: tiles.Rows) -> FloatArray:
         queries = np.arange(len(rows.norms))
         out = np.empty((len(queries), len(self._intercepts)))
-        tiles.multiply(gram.formula, gram.rows, self._sources, self._weights, rows, queries, out)
+        panels.multiply(gram.formula, gram.rows, self._sources, self._weights, rows, queries, out)
         out += self._intercepts
         return out
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from svm_engine.estimators import platt
 from svm_engine.estimators.fit_table import FitTable
 from svm_engine.estimators.training_set import TrainingSet
 from svm_engine.solvers import class_pairs
-from svm_engine.solvers.class_pairs import GAP, INTERCEPT, OBJECTIVE, STATUS, STEPS, Solved, Stopper
+from svm_engine.solvers.class_pairs import Stopper
 from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import Task, Watcher, observer_for
 from svm_engine.solvers.observer import Iterate
+from svm_engine.solvers.pair_batch import GAP, INTERCEPT, OBJECTIVE, SOLVED, STATUS, STEPS, Solved
 from svm_engine.solvers.problem import Outcome
 
 
@@ -40,12 +42,12 @@ def fit_in_batches(
 ) -> list[list[FitTable]]:
     """For each request, the fits that succeeded. All share their rows and kernel."""
     sets = [request.sets_of_bounds() for request in requests]
-    edges = np.cumsum([0, *map(len, sets)]).tolist()
+    edges = [0, *accumulate(map(len, sets))]
     tables: list[list[FitTable]] = [[] for _ in requests]
 
     def receive(functions: IndexArray, solved: Solved, stopped: Stopper) -> None:
         for request, own, start, stop in zip(requests, tables, edges, edges[1:], strict=False):
-            is_solved = solved.figures[start:stop, :, STATUS].max(axis=0) == class_pairs.SOLVED
+            is_solved = solved.figures[start:stop, :, STATUS].max(axis=0) == SOLVED
             if is_solved.any():
                 own.append(table := _tabulate(request, functions, solved, start, is_solved))
                 gap, objective = solved.figures[start, is_solved][-1, [GAP, OBJECTIVE]].tolist()

@@ -9,7 +9,7 @@ from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.errors import KernelOverflowError
 from svm_engine.forks import cached_property
-from svm_engine.kernels import extended, tiles
+from svm_engine.kernels import extended, panels, tiles
 from svm_engine.kernels.duplicates import find_originals
 from svm_engine.kernels.gram import Gram, product_rounding, shared_weight
 from svm_engine.kernels.kernel import Kernel
@@ -68,7 +68,7 @@ class ComputedGram(Gram):
         formula, rows = self.formula, self.rows
 
         def fill_part(start: int, stop: int) -> None:
-            tiles.fill_matrix(formula, rows, sources, queries[start:stop], out[start:], offsets)
+            panels.fill_matrix(formula, rows, sources, queries[start:stop], out[start:], offsets)
 
         team.split(fill_part, len(queries), self._cost(len(queries), len(sources)))
 
@@ -76,10 +76,10 @@ class ComputedGram(Gram):
         self, queries: IndexArray, sources: IndexArray, weights: FloatArray, team: Team
     ) -> FloatArray:
         formula, rows, out = self.formula, self.rows, np.empty((len(queries), 1))
-        output = tiles.Weights(weights, np.arange(len(sources)), np.array([0, len(sources)]))
+        output = panels.Weights(weights, np.arange(len(sources)), np.array([0, len(sources)]))
 
         def multiply_part(start: int, stop: int) -> None:
-            tiles.multiply(
+            panels.multiply(
                 formula, rows, sources, output, rows, queries[start:stop], out[start:stop]
             )
 
@@ -105,7 +105,7 @@ class ComputedGram(Gram):
         shared = max(shared_weight(row, weights) for row in self._probe(sources))
         return product_rounding(self.dtype, weights, shared)
 
-    def worst_unit_roundings(self, weights: tiles.Weights) -> FloatArray:
+    def worst_unit_roundings(self, weights: panels.Weights) -> FloatArray:
         """The most that `unit_rounding` can come to, for each output."""
         sizes = np.abs(weights.values) * self.row_magnitudes[weights.positions]
         return product_rounding(self.dtype, np.ones(1)) * weights.totals(sizes)
@@ -119,7 +119,7 @@ class ComputedGram(Gram):
         probes = sources[(2 * np.arange(_PROBES) + 1) * len(sources) // (2 * _PROBES)]
         out = np.empty((len(sources), padded(_PROBES)), self.dtype)
         offsets = np.arange(len(sources)) * padded(_PROBES)
-        tiles.fill_matrix(argument, self.rows, sources, probes, out.reshape(-1), offsets)
+        panels.fill_matrix(argument, self.rows, sources, probes, out.reshape(-1), offsets)
         return out[:, :_PROBES].T.copy()
 
     @cached_property

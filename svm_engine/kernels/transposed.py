@@ -7,7 +7,8 @@ import numpy as np
 from svm_engine.arrays import FloatArray, IndexArray
 from svm_engine.jit import compiled
 from svm_engine.kernels.layout import Layout, arrange_dense
-from svm_engine.kernels.tiles import Formula, Panel, Rows, Weights, fill_tile
+from svm_engine.kernels.panels import Weights
+from svm_engine.kernels.tiles import Formula, Panel, Rows, fill_tile
 from svm_engine.simd import lanes, load, store
 
 

@@ -18,18 +18,17 @@ from svm_engine.solvers.rounding import RoundingErrors, suits_float32
 from svm_engine.solvers.workspace import Workspace
 
 _SMALLEST_BLOCK, _BLOCK_PER_ROOT_OF_ROWS, _BLOCK_PER_FREE = 256, 5, 1.5
-# A block is solved until its gap is this share of the overall gap, or further where it is
-# the kernel values that take the time.
-_BLOCK_GAP_SHARE, _EXPENSIVE_BLOCK_GAP_SHARE = 0.2, 0.07
+# A block is solved until its gap is this share of the overall gap.
+_BLOCK_GAP_SHARE = 0.2
 _STEPS_PER_BLOCK = 100_000
 # Most of a block's kernel values go unread if it has more variables than these for each step.
-_MOST_VARIABLES_PER_STEP = 1.5
+_MOST_VARIABLES_PER_STEP = 2
 # Fits that share a kernel keep its rows if this share of them fits, since not all are ever needed.
 _LEAST_SHARE_KEPT = 0.75
 # After pivots, pair steps get this share of their time, in case they now do better.
 _PAIR_STEP_SHARE = 0.25
-# Variables with more slack than this share of the gap are set aside, if few enough remain.
-_SHRINK_SLACK, _SHRINK_SHARE = 0.05, 0.7
+# Variables with slack are set aside, if less than this share remains.
+_SHRINK_SHARE = 0.7
 
 _NOTHING, _NOBODY = np.empty(0), np.empty(0, np.int64)
 
@@ -115,9 +114,7 @@ class Smo:
         """Close the gap among `active`, whose residuals are up to date before and after."""
         gap, inherited_cache = self._survey(active), self._workspace.cache
         while gap >= (goal := self._goal()) and not self._is_stuck(gap):
-            near, far, n_free = passes.partition(
-                self._state, active, self._tops, self._bottoms, _SHRINK_SLACK * gap
-            )
+            near, far, n_free = passes.partition(self._state, active, self._tops, self._bottoms)
             size = self._block_size(n_free)
             may_shrink = self._context.shrinking and len(active) > size
             if may_shrink and len(near) < _SHRINK_SHARE * len(active):
@@ -128,13 +125,11 @@ class Smo:
             elif len(active) <= min(1.3 * size, self._context.largest_block):
                 gap = self._step(active, active, gap, goal / 2)
             else:
-                share = _BLOCK_GAP_SHARE
                 if self._gram.nanoseconds >= costs.VALUE_WORTH_CACHING:
-                    share = _EXPENSIVE_BLOCK_GAP_SHARE
                     self._open_cache(active, n_rows_needed=max(size, n_free))
                 n_groups = len(self._tops)
                 # In a flat valley a small gap says little about how far there is to go.
-                share = 0.0 if self._steps >= self._pivots_due else share
+                share = 0.0 if self._steps >= self._pivots_due else _BLOCK_GAP_SHARE
                 size = self._block_size(n_free, _MOST_VARIABLES_PER_STEP * self._steps_per_block)
                 block = passes.choose_block(
                     self._state, active, block, size, n_groups, self._scratch

@@ -132,15 +132,15 @@ def among(variables: IndexArray, others: IndexArray, marks: BoolArray) -> IndexA
 
 @brief
 def partition(
-    state: State, active: IndexArray, tops: FloatArray, bottoms: FloatArray, slack: float
+    state: State, active: IndexArray, tops: FloatArray, bottoms: FloatArray
 ) -> tuple[IndexArray, IndexArray, int]:
-    """The variables with less than `slack`, the others, and how many are free."""
+    """The variables without slack, the others, and how many are free."""
     near, far = np.empty(len(active), np.int64), np.empty(len(active), np.int64)
     n_near = n_free = 0
     for k in range(len(active)):
         variable = np.uint64(active[k])
         near[np.uint64(n_near)] = far[np.uint64(k - n_near)] = variable
-        n_near += _violation(state, variable, tops, bottoms) > -slack
+        n_near += _violation(state, variable, tops, bottoms) >= 0
         n_free += _is_free(state, variable)
     return near[:n_near], far[: len(active) - n_near], n_free
 
