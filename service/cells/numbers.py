@@ -16,6 +16,8 @@ _NUMERAL = re.compile(
     r"(?P<exponent>[eE][-+]?[0-9]+)? ?"
     rf"(?:(?P<after>{_CURRENCY})|(?P<unit>%|°|°?[^\W\d_][\w/]{{0,11}}))?(?(bracket)\))"
 )
+# As SAP exports amounts. Without a fraction, such as 2-, it is more often a grade.
+_TRAILING_MINUS = re.compile(r"[0-9][0-9.,' ]*[.,][0-9]+-")
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
 # Thousands come in threes, or in India in twos before the last three.
 _DIGITS = {
@@ -56,6 +58,8 @@ def read_numeral(text: str) -> Numeral | None:
     text = spaced(text).replace("\u2212", "-").replace("\u2019", "'")
     if _HEXADECIMAL.fullmatch(text):
         return Numeral(dict.fromkeys(OTHER_MARK, float(int(text, 16))))
+    if text.endswith("-") and _TRAILING_MINUS.fullmatch(text):
+        text = f"-{text[:-1]}"
     if (match := _NUMERAL.fullmatch(text)) is None:
         return None
     digits, unit = match["digits"].removesuffix("."), match["unit"] or ""

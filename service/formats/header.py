@@ -243,7 +243,8 @@ def _is_title(row: Row, body: Body) -> bool:
 
 
 def _holds_units(row: Row, body: Body) -> bool:
-    above_quantities = [cell for at in body.quantities if (cell := row.cell(at))]
+    # A dash stands for no unit.
+    above_quantities = [cell for at in body.quantities if (cell := row.cell(at)) not in ("", "-")]
     units = [cell for cell in above_quantities if _UNIT.fullmatch(tidy(cell)) and sort_of(cell)]
     has_no_values = all(row.sort(at) in (TEXT, None) for at in body.compared)
     return has_no_values and bool(units) and 2 * len(units) >= len(above_quantities)

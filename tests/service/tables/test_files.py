@@ -361,3 +361,11 @@ def test_any_text_is_refused_with_a_message_or_scores_itself(text, target):
         return
     X = learnt.read(text)[0].tolist()
     assert all(row in X for row in learnt.X.tolist())
+
+
+def test_a_row_of_units_may_have_a_dash_for_a_column_without_one():
+    rows = "1.5,2,3,a\n2.5,4,1,b\n3.5,6,2,a\n4.5,8,5,b\n"
+    learnt = Learnt(f"price,count,rank,label\n{rows}")
+    X, warnings = learnt.read(f"price,count,rank,label\n$,-,-,\n{rows}")
+    assert X.tolist() == learnt.X.tolist()
+    assert "skipped, as not part of the table: line 2" in warnings
