@@ -167,6 +167,14 @@ def splat(_: Any, like: Any, value: Any) -> Any:
 
 
 @_intrinsic
+def part_of_zeros(_: Any, like: Any) -> Any:
+    """Zeros in as many of a vector's lanes as let the registers hold eight such parts."""
+    whole = _vector_among([like])
+    part = whole if HAS_MANY_REGISTERS else _VectorType(whole.dtype, whole.count // 2)
+    return part(like), lambda context, *_: context.get_value_type(part)(None)
+
+
+@_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     return _instruction(_load, array, offset)
 

@@ -20,6 +20,8 @@ from svm_engine.simd import (
     absolute,
     lanes,
     load,
+    load_like,
+    part_of_zeros,
     splat,
     store,
 )
@@ -81,21 +83,23 @@ def _measure_six(
     count, width = lanes(tile), rows.width
     a, b, c = sources[s] * width, sources[s + 1] * width, sources[s + 2] * width
     d, e, f = sources[s + 3] * width, sources[s + 4] * width, sources[s + 5] * width
-    sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = splat(tile, 0.0)
-    for k in range(width):
-        queries = load(panel, k * count)
-        sum_a = sum_a + _term(metric, queries, item(rows.values, a + k))
-        sum_b = sum_b + _term(metric, queries, item(rows.values, b + k))
-        sum_c = sum_c + _term(metric, queries, item(rows.values, c + k))
-        sum_d = sum_d + _term(metric, queries, item(rows.values, d + k))
-        sum_e = sum_e + _term(metric, queries, item(rows.values, e + k))
-        sum_f = sum_f + _term(metric, queries, item(rows.values, f + k))
-    store(tile, s * count, sum_a)
-    store(tile, (s + 1) * count, sum_b)
-    store(tile, (s + 2) * count, sum_c)
-    store(tile, (s + 3) * count, sum_d)
-    store(tile, (s + 4) * count, sum_e)
-    store(tile, (s + 5) * count, sum_f)
+    zeros = part_of_zeros(tile)
+    for lane in range(0, count, lanes(zeros)):
+        sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = zeros
+        for k in range(width):
+            queries = load_like(panel, k * count + lane, zeros)
+            sum_a = sum_a + _term(metric, queries, item(rows.values, a + k))
+            sum_b = sum_b + _term(metric, queries, item(rows.values, b + k))
+            sum_c = sum_c + _term(metric, queries, item(rows.values, c + k))
+            sum_d = sum_d + _term(metric, queries, item(rows.values, d + k))
+            sum_e = sum_e + _term(metric, queries, item(rows.values, e + k))
+            sum_f = sum_f + _term(metric, queries, item(rows.values, f + k))
+        store(tile, s * count + lane, sum_a)
+        store(tile, (s + 1) * count + lane, sum_b)
+        store(tile, (s + 2) * count + lane, sum_c)
+        store(tile, (s + 3) * count + lane, sum_d)
+        store(tile, (s + 4) * count + lane, sum_e)
+        store(tile, (s + 5) * count + lane, sum_f)
 
 
 @inlined
@@ -103,7 +107,9 @@ def _measure_dense(
     metric: int, rows: Rows, sources: IndexArray, panel: RealArray, tile: RealArray
 ) -> None:
     # As many sources at a time as there are registers for, to keep the multipliers busy.
-    count, in_sixes = lanes(tile), len(sources) // 6 * 6 if HAS_MANY_REGISTERS else 0
+    # A distance needs one more, for the difference.
+    count = lanes(tile)
+    in_sixes = len(sources) // 6 * 6 if HAS_MANY_REGISTERS or metric == DOT else 0
     for s in range(0, in_sixes, 6):
         _measure_six(metric, rows, sources, s, panel, tile)
     for s in range(in_sixes, len(sources), 2):
