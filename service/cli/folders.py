@@ -4,6 +4,9 @@ import os
 import tempfile
 from pathlib import Path
 
+# The pool's fork server has a socket there, whose path takes 32 more bytes of the 107 allowed.
+_LONGEST_TMPDIR = 75
+
 
 def use_writable_folders(data_dir: Path) -> None:
     """Whatever cannot go in its usual place goes in the data folder, for child processes too."""
@@ -19,6 +22,8 @@ def use_writable_folders(data_dir: Path) -> None:
             folder = data_dir.resolve() / fallback
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             os.environ[variable] = str(folder)
+    if len(os.fsencode(folder_name := os.environ.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        os.environ["TMPDIR"] = f"/proc/{os.getpid()}/fd/{os.open(folder_name, os.O_RDONLY)}"
     # Settled now, since `tempfile` finds no folder at all once the disk is full.
     tempfile.tempdir = os.environ.get("TMPDIR") or "/tmp"
 

@@ -14,7 +14,7 @@ from svm_engine.arrays import FloatArray, IndexArray, Matrix
 
 DEFAULT_TOP = 5
 MOST_COLUMNS_NAMED = 1000
-_MOST_TERMS = 2_000_000
+_MOST_TERMS_PER_ROW = 2_000_000
 
 
 class TrainingRow(BaseModel):
@@ -39,8 +39,11 @@ def explain(artifact: Artifact, X: Matrix, scores: FloatArray, top: int) -> list
     model, functions = artifact.model, [vars(f) for f in decision_functions(artifact)]
     weights = None if model.weights is None else sparse.csr_array(model.weights)
     n_columns = 0 if weights is None else min(len(artifact.column_names), MOST_COLUMNS_NAMED)
-    if (most := _MOST_TERMS // (len(functions) * (5 + top + n_columns))) < X.shape[0]:
-        raise TooLargeError(f"This model explains at most {most:,} rows in one request.")
+    if (n_terms := len(functions) * (5 + top + n_columns)) > _MOST_TERMS_PER_ROW:
+        raise TooLargeError(
+            f"Explaining one row's {len(functions):,} scores takes {n_terms:,} terms, and at most "
+            f"{_MOST_TERMS_PER_ROW:,} are given. Lower `top`, or ask for reasons instead."
+        )
     result = []
     for index, row_scores in enumerate(scores.tolist()):
         row, explanations = X[index : index + 1], []

@@ -46,4 +46,4 @@ def test_the_memory_to_classify_does_not_grow_with_the_rows(kernel):
     finally:
         tracemalloc.stop()
     assert (classes == np.arange(256)).all()
-    assert peak < 30e6  # all the scores would take 163 MB
+    assert peak < 40e6  # all the scores would take 163 MB

@@ -59,7 +59,7 @@ def test_keys_from_the_command_line_close_a_running_server(tmp_path):
             assert server.http.get(path).status_code == 200
         for wrong in (f"Bearer {keys['admin'][:-1]}", keys["admin"], "Bearer"):
             assert_error(
-                server.http.get("/models", headers={"Authorization": wrong}), 401, "Bearer"
+                server.http.get("/models", headers={"Authorization": wrong}), 401, "bearer token"
             )
 
         paths = server.get("/openapi.json")["paths"]

@@ -163,7 +163,7 @@ def test_errors_from_the_framework_have_the_same_shape(server):
     assert_error(http.put("/models/xor/aliases/a", content=b"{", headers=json_type), 400, "JSON")
     for path in ("/train", "/predict"):
         assert_error(http.post(path, content=b"x", headers=form_type), 400, "boundary")
-        assert_error(http.post(path, files={"data": b"1 1:1"}), 422, "field `file`")
+        assert_error(http.post(path, files={"data": b"1 1:1"}), 422, "the field named file")
 
 
 JSON = st.recursive(

@@ -349,7 +349,7 @@ def assert_bundle_carries(server, original, **rows):
     def everything(model):
         answer = server.predict(model, outputs=["scores", "explanations"], **rows)
         facts = server.get(f"/models/{model}") | server.get(f"/models/{model}/support-vectors")
-        own = dict.fromkeys(["model", "name", "version", "created_at", "job"])
+        own = dict.fromkeys(["model", "name", "version", "created_at", "job", "serving", "serves"])
         return facts | answer | own
 
     found = everything(imported(server, export(server, original, "bundle")))

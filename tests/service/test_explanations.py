@@ -59,7 +59,12 @@ def test_columns_of_a_libsvm_file_go_by_their_indices(server):
 def test_requests_that_cannot_be_met(server):
     asked = {"model": "xor", "X": [[0, 1]], "outputs": ["explanations"]}
     assert_error(server.post("/predict", headers={"Accept": "text/csv"}, **asked), 422, "CSV")
-    assert_error(server.post("/predict", **asked | {"outputs": [], "top": 2}), 422, "'top'")
-    assert_error(
-        server.post("/predict", **asked | {"X": [[0, 1]] * 2000}, top=1000), 413, "at most"
+    assert_error(server.post("/predict", **asked | {"outputs": [], "top": 2}), 422, "`top`")
+    many = server.train(
+        name="pairs",
+        X=[[n] for n in range(200)],
+        y=[f"c{n // 2}" for n in range(200)],
+        evaluate=False,
     )
+    asked |= {"model": many["model"], "X": [[0]]}
+    assert_error(server.post("/predict", **asked, top=1000), 413, "4,950 scores", "`top`")

@@ -223,7 +223,7 @@ def test_on_a_full_disk_health_says_so_and_deleting_works(tmp_path):
 
 @pytest.mark.slow
 def test_only_the_data_folder_needs_to_be_writable(tmp_path):
-    server = Server(tmp_path)
+    server = Server(tmp_path / ("too long a path for a socket" * 3))
     server.command[:0] = with_own_mounts(
         "mkdir -p data; mount --bind data data; "
         'for place in / /tmp "$HOME"; do mount --rbind "$place" "$place"; '

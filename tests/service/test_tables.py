@@ -132,8 +132,9 @@ def test_stored_datasets(server):
     reply = server.post("/datasets", file=VARIANTS["decimal commas"].encode())
     assert reply.status_code == 201
     dataset = reply.json()
-    assert dataset["columns"][1].pop("values")[:2] == ["950,25", "963,75"]  # as they were written
-    assert dataset["columns"][1] == {
+    price = dataset["columns"][1].copy()
+    assert price.pop("values")[:2] == ["950,25", "963,75"]  # as they were written
+    assert price == {
         "name": "price",
         "type": "number",
         "missing": 3,

@@ -132,7 +132,7 @@ def test_through_a_server(server, fitted):
     reply = server.http.post("/v2/models/brought/infer", json={"inputs": tensors})
     assert reply.json()["outputs"][0]["data"] == expected[:40]
 
-    again = client.import_model("moved", io.BytesIO(client.export_model("brought")[1]))
+    again = client.import_model("carried", io.BytesIO(client.export_model("brought")[1]))
     assert client.predict_details(again, as_records(NEW))["predictions"] == expected
     for format in ("libsvm", "onnx"):
         with pytest.raises(ServiceError, match="cannot hold this model"):
