@@ -4,6 +4,7 @@ import io
 import shutil
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -102,11 +103,19 @@ def batches_of(scoring: Scoring, data: Any) -> Iterator[Iterable[Batch]]:
     """The rows as a server would get them from the client, so that both give the same answers."""
     data, _ = bodies.as_sent(data)
     if bodies.is_file(data):
-        with bodies.open_file(data) as file:
-            yield scoring.reader.file(file)
+        with bodies.open_file(data) as file, ThreadPoolExecutor(1) as thread:
+            yield _read_ahead(iter(scoring.reader.file(file)), thread)
     elif bodies.is_array_of_numbers(data) and data.size:
         yield scoring.reader.array(np.ascontiguousarray(data, np.float64))
     elif bodies.field_for(data) == "records":
         yield scoring.reader.records(parse_json(bodies.to_json(data)))
     else:
         yield scoring.reader.lists(parse_json(bodies.to_json(data)))
+
+
+def _read_ahead(batches: Iterator[Batch], thread: Executor) -> Iterator[Batch]:
+    """Each is read while the one before is scored. A server has other work for its cores."""
+    coming = thread.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = thread.submit(next, batches, None)
+        yield batch
