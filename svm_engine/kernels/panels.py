@@ -58,15 +58,27 @@ def _new_panels(rows: Rows, queries: IndexArray, n_sources: int) -> tuple[list[P
 
 
 @inlined
+def _pack_four(rows: Rows, queries: IndexArray, lane: int, panel: RealArray) -> None:
+    """Dense rows, of which the last may repeat. One at a time would visit each line more often."""
+    last, width = len(queries) - 1, rows.width
+    a, b = queries[min(lane, last)] * width, queries[min(lane + 1, last)] * width
+    c, d = queries[min(lane + 2, last)] * width, queries[min(lane + 3, last)] * width
+    for k in range(width):
+        at = k * lanes(panel) + lane
+        panel[np.uint64(at)] = item(rows.values, a + k)
+        panel[np.uint64(at + 1)] = item(rows.values, b + k)
+        panel[np.uint64(at + 2)] = item(rows.values, c + k)
+        panel[np.uint64(at + 3)] = item(rows.values, d + k)
+
+
+@inlined
 def _pack(formula: Formula, rows: Rows, queries: IndexArray, panel: Panel) -> None:
     count, used = lanes(rows.values), 0
     for lane in range(len(queries)):
         panel.shifts[lane] = formula.shift + formula.query_norm_weight * rows.norms[queries[lane]]
     if len(rows.starts) == 0:
-        for lane in range(count):
-            start = queries[min(lane, len(queries) - 1)] * rows.width
-            for k in range(rows.width):
-                panel.values[np.uint64(k * count + lane)] = item(rows.values, start + k)
+        for lane in range(0, count, 4):
+            _pack_four(rows, queries, lane, panel.values)
         return
     for lane in range(len(queries)):
         for entry in range(rows.starts[queries[lane]], rows.starts[queries[lane] + 1]):
