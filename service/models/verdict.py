@@ -108,8 +108,8 @@ def _about_classes(metrics: Metrics, trivial: Metrics | None) -> list[str]:
     label, share = shown(figures["class"]), positive_share(metrics)
     finding = f"{_finding(figures, label)}, against {percent(share)} of all rows."
     ranking = (
-        f"It ranks a row that is {label} above one that is not {percent(metrics['auc'])} of the "
-        f"time ({_figure(metrics, 'auc')}), where guessing gets 50%."
+        f"Given one row that is {label} and one that is not, it tells which is which "
+        f"{percent(metrics['auc'])} of the time ({_figure(metrics, 'auc')}). Guessing gets 50%."
     )
     # With rare positives, accuracy would mislead.
     return [finding, ranking] if share < RARE_SHARE else [*sentences, finding, ranking]
@@ -133,7 +133,7 @@ def _how_judged(metrics: Metrics) -> str:
     if "group" in metrics:
         choice += f", with the rows of each {shown(metrics['group'])} kept together"
     rows = counted(metrics["n_held_out"], "row")
-    return f"It was judged on {rows} that it had not seen, {choice}."
+    return f"It was judged on {rows}, {choice}. Each was held out of the fit that predicted it."
 
 
 def _about_columns(importance: dict[str, float]) -> Iterator[str]:

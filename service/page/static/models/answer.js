@@ -91,5 +91,12 @@ function similarRows(model, rows) {
     ...(hasLabels ? [model.data?.target ?? "Target"] : []),
     ...names.map((name) => columnName(model, name)),
   ];
-  return [el("h3", "Similar training rows"), table(headings, lines, ".small")];
+  const hasText = model.preprocessing.columns?.some(
+    ({ name, kind }) => kind === "text" && names.includes(name),
+  );
+  return [
+    el("h3", "Similar training rows"),
+    table(headings, lines, ".small"),
+    hasText && note("A model keeps no texts, so each is shown by its most telling words."),
+  ];
 }

@@ -14,6 +14,7 @@ const PLOTS = {
   tuning: "Search",
   convergence: "Convergence",
 };
+const MOST_FEATURES_FOR_A_PLANE = 100; // which one column of text or embeddings exceeds
 const NARROWEST = 280;
 const ENLARGED = 1100;
 
@@ -71,8 +72,9 @@ export async function plotCard(model, signal) {
 }
 
 // A projection of many features says less about a classifier than its mistakes do.
-function firstKind({ plots, features }, kinds) {
-  return features.length > 2 && plots.includes("confusion") ? "confusion" : kinds[0][0];
+function firstKind({ plots, features, n_features }, kinds) {
+  const isProjected = features.length > 2 || n_features > MOST_FEATURES_FOR_A_PLANE;
+  return isProjected && plots.includes("confusion") ? "confusion" : kinds[0][0];
 }
 
 // The solver's steps, which the job keeps for an hour.

@@ -55,7 +55,8 @@ function importance(model) {
   const named = shares
     .slice(0, MOST_COLUMNS)
     .map(([name, share]) => [columnName(model, name), share]);
-  const more = shares.length > named.length && ` These are the first of ${count(shares.length)}.`;
+  const more =
+    shares.length > named.length && ` These matter most, out of ${count(shares.length)}.`;
   const meaning = "Each column's share of the change in scores when its values are shuffled.";
   return card("Columns that matter", bars(named, percent), note(meaning, more));
 }

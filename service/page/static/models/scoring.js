@@ -69,9 +69,10 @@ function firstRows(text) {
   );
   const rounded = (cell) =>
     /^-?\d+\.\d{5,}(e-?\d+)?$/.test(cell) ? figure(Number(cell), 3) : cell;
-  const part = ([first, ...rest]) => [first, ...rest.slice(from - 1, from + 1).map(rounded)];
+  const to = from + (header[from + 1] === "low" ? 3 : 2);
+  const part = (cells) => [cells[0], ...cells.slice(from, to).map(rounded)];
   return [
     table(part(header), lines.map(part), ".small.clipped"),
-    note("Its first rows, in short."),
+    note("The first rows, with only some of their columns."),
   ];
 }

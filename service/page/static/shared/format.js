@@ -6,7 +6,8 @@ export const count = (value) => value.toLocaleString("en");
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 export const fixed = (value) => value.toFixed(3);
-export const signed = (spell) => (value) => (value > 0 ? "+" : "") + spell(value);
+export const signed = (spell) => (value) =>
+  (value > 0 && /[1-9]/.test(spell(value)) ? "+" : "") + spell(value);
 
 // At least so many significant digits, and every whole one.
 export function figure(value, digits = 4) {
