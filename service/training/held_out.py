@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,14 @@ def judge_held_out(
     plan: Plan, splits: list[Split], resources: Resources, *, with_rivals: bool = False
 ) -> tuple[dict[str, Any], HeldOutErrors | None]:
     """The metrics, and for a regression the errors."""
+
+    def answer(split: Split, own: Resources) -> dict[str, Answers]:
+        return _answers(fit_pipeline(plan, split[0], own), split[1], with_rivals=with_rivals)
+
+    tasks, shares = [partial(answer, split) for split in splits], [1 / len(splits)] * len(splits)
     parts: dict[str, list[Answers]] = defaultdict(list)
-    for index, (train, test) in enumerate(splits):
-        own_share = resources.part(index / len(splits), (index + 1) / len(splits))
-        pipeline = fit_pipeline(plan, train, own_share)
-        for name, answers in _answers(pipeline, test, with_rivals=with_rivals).items():
+    for by_model in resources.share_out(tasks, shares, at_once=plan.fits_side_by_side):
+        for name, answers in by_model.items():
             parts[name].append(answers)
     rows = np.concatenate([test for _, test in splits])
     joined = {name: Answers.join(own) for name, own in parts.items() if len(own) == len(splits)}

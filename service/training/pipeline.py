@@ -1,13 +1,11 @@
 """Learning the encoding, the scaling, the settings and the model from some of the rows."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 import svm_engine
 from service.errors import InvalidError
@@ -102,6 +100,8 @@ def fit_pipeline(plan: Plan, rows: IndexArray, resources: Resources) -> Pipeline
         estimator.fit(
             X, y, given_weights, progress=lambda now: fitting.on_progress(now.fraction), **options
         )
+        if not getattr(estimator, "converged_", True):
+            raise InvalidError(estimator.message_, code="not_converged")
         model, threshold = estimator.model_, None
         if plan.targets.classes and (plan.is_auto or plan.draws_threshold):
             held_out = held_out or _held_out(plan, estimator, X, y, weights, rows, fitting)
@@ -167,11 +167,7 @@ def _held_out(
 
 @contextmanager
 def _explaining_failure() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", ConvergenceWarning)
-        try:
-            yield
-        except ConvergenceWarning as warning:
-            raise InvalidError(str(warning), code="not_converged") from warning
-        except ValueError as error:
-            raise InvalidError(str(error), code="cannot_fit") from error
+    try:
+        yield
+    except ValueError as error:
+        raise InvalidError(str(error), code="cannot_fit") from error

@@ -29,6 +29,8 @@ from svm_engine.arrays import FloatArray, IndexArray, to_dense
 NOVEL_SHARE = 0.05
 _SUPPORT_FOR_NOVELTY = 1000
 _RADIAL_KERNELS = ("rbf", "laplacian")
+# The kernel matrices of such a table and of its folds fit in the default cache together.
+_MOST_ROWS_SIDE_BY_SIDE = 6000
 _CHOSEN_BY_AUTO = {"C", "nu", "epsilon", "scale", "algorithm"}
 _OPTIONAL = {"kernel", "C", "epsilon", "nu", "tol", "class_weight", "multiclass", "probability"}
 _CLASSIFIER = {"kernel", "tol", "class_weight", "multiclass", "probability"}
@@ -62,6 +64,11 @@ class Plan:
     @property
     def n_rows(self) -> int:
         return len(self.row_numbers)
+
+    @property
+    def fits_side_by_side(self) -> bool:
+        """Choosing a small table's model keeps only one core busy, and needs little memory."""
+        return self.is_auto and self.n_rows <= _MOST_ROWS_SIDE_BY_SIDE and not self.spec.compare
 
     @property
     def group(self) -> Key | None:

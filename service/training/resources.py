@@ -1,10 +1,13 @@
 """What a training run may use, and whom it reports to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from service.training.batches import Spread, score_here
+from svm_engine.threads import Team
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,3 +29,22 @@ class Resources:
             seconds=self.seconds * (end - start),
             on_progress=lambda fraction: self.on_progress(start + fraction * (end - start)),
         )
+
+    def share_out(
+        self, tasks: Sequence[Callable[["Resources"], T]], shares: Sequence[float], *, at_once: bool
+    ) -> list[T]:
+        """Run tasks that each take this share of the work, in turn or side by side."""
+        team, done = Team(self.threads if at_once else 1), [0.0] * len(tasks)
+
+        def run(index: int) -> T:
+            def on_progress(fraction: float) -> None:
+                team.checkpoint()
+                done[index] = shares[index] * fraction
+                self.on_progress(sum(done))
+
+            own = replace(self, seconds=self.seconds * shares[index], on_progress=on_progress)
+            result = tasks[index](own)
+            done[index] = shares[index]
+            return result
+
+        return team.map(run, range(len(tasks)))

@@ -2,9 +2,13 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from service.errors import InvalidError
 from service.formats.dataset import Dataset
@@ -49,8 +53,15 @@ def train(
     splits = choose_splits(plan) if plan.spec.evaluate else []
     n_held_out_fits = len(splits) + bool(splits and plan.time)
     share = 1 / (1 + _COST_OF_A_SPLIT * n_held_out_fits)
-    pipeline = fit_pipeline(plan, np.arange(plan.n_rows), resources.part(0, share))
-    results = _judge(plan, splits, resources.part(share, 1))
+    tasks: list[Callable[[Resources], Any]] = [
+        partial(fit_pipeline, plan, np.arange(plan.n_rows)),
+        partial(_judge, plan, splits),
+    ]
+    # A fit that has not converged is an error of its own. Filters are shared by all threads.
+    with catch_warnings(action="ignore", category=ConvergenceWarning):
+        pipeline, results = resources.share_out(
+            tasks, [share, 1 - share], at_once=plan.fits_side_by_side
+        )
     notes = _notes(pipeline, results | _lineage(plan, sha256) | _about_target(plan))
     if warning := shortfall(notes.metrics or {}, notes):
         notes.warnings.append(warning)

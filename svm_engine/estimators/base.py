@@ -200,12 +200,13 @@ class KernelMachine(FittedFunctions, ABC):
         objectives = fits.column("objective")
         self.objective_ = float(objectives[0]) if len(fits) == 1 else objectives
         self.model_ = model
+        self.message_ = "The solver converged."
         if not self.converged_:
-            message = (
+            self.message_ = (
                 f"The solver stopped at a KKT gap of {self.kkt_gap_:.3g} (tol={self.tol:g}) "
                 f"without converging, because {fits.outcome.value}."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(self.message_, ConvergenceWarning, stacklevel=4)
 
     def _like_support_vectors(self, matrix: Matrix) -> Any:
         """scikit-learn gives coefficients as sparse matrices after a sparse fit."""

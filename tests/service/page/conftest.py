@@ -6,8 +6,16 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests import programs
+from tests.service.conftest import shared_server
 
 expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The page names models after their files, and other tests use some of those names."""
+    with shared_server(tmp_path_factory.mktemp("server")) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")

@@ -169,3 +169,16 @@ def test_any_small_awkward_table_gives_a_model_that_scores_it(seed):
     scores = ByDefault(table, sample_weight=weights).output("scores", table)
     assert len(scores) == n
     assert np.isfinite(scores).all()
+
+
+def test_fits_side_by_side_stop_together():
+    shares = []
+
+    def stop_once(share):
+        shares.append(share)
+        if len(shares) == 20:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        trained(houses(120), Resources(threads=3, on_progress=stop_once))
+    assert max(shares) < 0.5
