@@ -38,7 +38,14 @@ def test_pip_install(tmp_path, clone):
     venv.create(tmp_path / "venv")
     scripts = tmp_path / "venv" / "bin"
     pip = [sys.executable, "-m", "pip", "--quiet", "--python", scripts / "python"]
-    install = ["install", "--no-compile", "--constraint", "constraints.txt", "."]
+    # From a git URL, pip builds a wheel and installs that.
+    install = [
+        "install",
+        "--no-compile",
+        "--constraint",
+        "constraints.txt",
+        f"git+{clone.as_uri()}",
+    ]
     subprocess.run([*pip, *install], cwd=clone, check=True)
 
     # A folder of the user's that shares a package's name must not be imported.
