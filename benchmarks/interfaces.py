@@ -42,6 +42,7 @@ def interfaces(only):
         Server(name) as server,
         Client(server.url) as client,
     ):
+        client.train("first", frame[:100].assign(y=y[::190][:100]), target="y")  # loads the worker
         for n_rows in (200, len(X)):
             rows = frame.assign(y=y.astype(int)).sample(n_rows, random_state=0)
             rows.to_csv(Path(name) / "rows.csv", index=False)
@@ -73,7 +74,9 @@ def _command_line(server, size, compare):
         return lambda: subprocess.run(command, cwd=server.folder, check=True)
 
     train, predict = "train rows.csv --target y", "predict rows rows.csv -o out.csv"
-    compare(f"`svm-service train`, {size}", lambda: server.cli(*train.split()), script(_TRAIN))
+    compare(f"`svm-service train`, {size}", lambda: server.cli(*train.split()))
+    named = f"{train} --kernel rbf".split()
+    compare("The same with `--kernel rbf`", lambda: server.cli(*named), script(_TRAIN))
     compare(
         f"`svm-service predict`, {size}", lambda: server.cli(*predict.split()), script(_PREDICT)
     )

@@ -16,6 +16,8 @@ from service.schema.parsing import Coded, Values
 from svm_engine.arrays import BoolArray, Matrix
 
 MOST_WORDS = 50_000
+# Up to this width, dense rows are picked several times faster than sparse ones.
+_NARROW = 32
 
 
 class _FromCodes:
@@ -37,7 +39,8 @@ class _FromCodes:
         entries = np.array([entry for row in rows for entry in row]).reshape(-1, 2)
         starts = np.cumsum([0, *map(len, rows)])
         parts = np.ascontiguousarray(entries[:, 1]), entries[:, 0].astype(np.int64), starts
-        return sparse.csr_array(parts, (len(rows), self.width))[values.codes]
+        distinct = sparse.csr_array(parts, (len(rows), self.width))
+        return (distinct.toarray() if self.width <= _NARROW else distinct)[values.codes]
 
     def is_gap(self, value: str | None) -> bool:
         """Whether training saw nothing of it."""

@@ -94,10 +94,13 @@ class Column:
 
     @cached_property
     def distinct(self) -> Distinct:
+        if _are_all(given := self.cells(), str):
+            code_of = {text: code for code, text in enumerate(dict.fromkeys(given))}
+            return Distinct(list(code_of), np.fromiter(map(code_of.get, given), np.int64))
         places: dict[tuple[type, Any], int] = {}  # the type keeps 1, 1.0 and True apart
         cells: list[Any] = []
         codes = []
-        for cell in self.cells():
+        for cell in given:
             key = type(cell), id(cell) if isinstance(cell, list | dict) else cell
             if (code := places.get(key)) is None:
                 code = places[key] = len(cells)

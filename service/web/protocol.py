@@ -94,7 +94,7 @@ class Protocol(HttpToolsProtocol):
             if reply := self._express.answer(target, headers, b"".join(pieces), self.client):
                 self._held = None
                 lines = [b"%b: %b\r\n" % header for header in self.server_state.default_headers]
-                self._batching.write_now(b"".join([b"HTTP/1.1 200 OK\r\n", *lines, reply]))
+                self.transport.write(b"".join([b"HTTP/1.1 200 OK\r\n", *lines, reply]))
                 return
             self._pass_on()
         super().on_message_complete()
@@ -128,7 +128,8 @@ class Protocol(HttpToolsProtocol):
 class _Batching:
     """A transport that holds what is written until the event loop's next turn.
 
-    Uvicorn sends headers and body apart, and each send costs more than scoring a row.
+    Uvicorn sends headers and body apart, and each send costs more than scoring a row. A send
+    between two requests also drives their code from the processor's caches.
     """
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
@@ -140,12 +141,6 @@ class _Batching:
         if not self._held:
             self._loop.call_soon(self.flush)
         self._held.append(data)
-        self.n_written += len(data)
-
-    def write_now(self, data: bytes) -> None:
-        if self._held:
-            self.flush()
-        self._transport.write(data)
         self.n_written += len(data)
 
     def close(self) -> None:
