@@ -1,7 +1,8 @@
 """The `X` of a JSON request."""
 
 import math
-from array import array
+import struct
+from itertools import starmap
 from typing import IO, Any, NoReturn
 
 import numpy as np
@@ -16,15 +17,11 @@ def to_matrix(X: Any) -> FloatArray:
     """A list of equally long lists of finite numbers as an array, or an error that says where."""
     if not isinstance(X, list) or not X:
         raise field_error("X", "give a list with at least one row, such as [[1.5, 2]].")
-    # Unlike NumPy, `array` refuses text and null instead of converting them.
-    values = array("d")
     try:
-        width = len(X[0])
-        for row in X:
-            if len(row) != width:
-                _raise_first_fault(X)
-            values.fromlist(row)
-    except (TypeError, OverflowError):
+        # Unlike NumPy, this refuses text and null instead of converting them. It is faster too.
+        pack = struct.Struct(f"{(width := len(X[0]))}d").pack
+        values = bytearray().join(starmap(pack, X))
+    except (TypeError, struct.error):
         _raise_first_fault(X)
     if width == 0:
         raise field_error("X", "the rows are empty; each needs at least one number.")

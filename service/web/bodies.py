@@ -21,7 +21,7 @@ M = TypeVar("M", bound=BaseModel)
 
 # Parsing this much JSON holds up the event loop for under half a millisecond.
 SMALL_BYTES = 2**16
-_MOST_BYTES_IN_MEMORY = MEGABYTE
+_MOST_BYTES_IN_MEMORY = 2 * MEGABYTE
 _LONGEST_FILE_NAME = 255
 # Fields that hold one of the user's own names, which may look like JSON.
 _NAMES = ("target", "sheet", "group", "time", "positive", "data_name")

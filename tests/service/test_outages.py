@@ -230,7 +230,7 @@ def test_only_the_data_folder_needs_to_be_writable(tmp_path):
         'mount -o remount,bind,ro "$place"; done; cd "$PWD"; ! touch /tmp/x'
     )
     with server:
-        table = b"x,z,label\n" + b"1.5,1,a\n2.5,2,a\n8.5,1,b\n9.5,3,b\n" * 50_000  # is spooled
+        table = b"x,z,label\n" + b"1.5,1,a\n2.5,2,a\n8.5,1,b\n9.5,3,b\n" * 100_000  # is spooled
         server.train(name="table", file=table, target="label", C=1, evaluate=False)
         assert server.predict("table", file=table)["predictions"][:4] == list("aabb")
         assert server.http.get("/models/table/plot").is_success
