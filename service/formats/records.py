@@ -35,7 +35,8 @@ def _names_in(records: Iterable[dict[str, Any]]) -> list[str]:
 
 
 def is_json(text: bytes) -> bool:
-    return bool(re.match(rb'\s*(?:\[\s*[\[{\]]|\{\s*")', text))
+    """Also under comments or a Markdown fence, so that those are named as the fault."""
+    return bool(re.match(rb'\s*+(?:(?:```|//|#)[^\n]*+\s*+)*+(?:\[\s*[\[{\]]|\{\s*")', text))
 
 
 def read_json(head: bytes, blocks: Callable[[], Iterator[bytes]]) -> Iterator[Table]:

@@ -5,11 +5,10 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
-from pydantic import BaseModel
 from starlette.responses import Response, StreamingResponse
 
 from service.errors import counted
@@ -64,11 +63,6 @@ async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
         file.seek(0)
         while piece := await asyncio.to_thread(file.read, _PIECE_BYTES):
             yield piece
-
-
-async def model_response(build: Callable[[], BaseModel]) -> Response:
-    content = await asyncio.to_thread(lambda: build().model_dump_json())
-    return Response(content, media_type=JSON)
 
 
 def warnings_header(warnings: list[str]) -> dict[str, str]:

@@ -369,3 +369,9 @@ def test_a_row_of_units_may_have_a_dash_for_a_column_without_one():
     X, warnings = learnt.read(f"price,count,rank,label\n$,-,-,\n{rows}")
     assert X.tolist() == learnt.X.tolist()
     assert "skipped, as not part of the table: line 2" in warnings
+
+
+@pytest.mark.parametrize("first_line", ["```json", "// exported today", "# exported today"])
+def test_json_under_another_line_is_not_taken_for_delimited_text(first_line):
+    with pytest.raises(ServiceError, match=r"not valid JSON.* line 1"):
+        preview(first_line + '\n{"x": 1, "label": "a"}\n{"x": 2, "label": "b"}\n' * 3)
