@@ -274,7 +274,7 @@ def test_public_tables_train_as_well_as_a_careful_pipeline(
         outside_data.path(f"tables/{name}"),
         name in ("auto-mpg.csv", "Concrete_Data.xls"),
     )
-    job = server.train(name="public", file=file, target=target, tune=True)
+    job = server.train(name="public", file=file, target=target)
     assert (job["n_rows"], job["task"] == "regression") == (n_rows, is_regression)
     assert len(server.predict("public", file=file)["predictions"]) == n_rows
     if reading is None:
