@@ -1,4 +1,4 @@
-ARG BASE_IMAGE=python:3.11-slim-bookworm
+ARG BASE_IMAGE=python:3.14-slim-bookworm
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /src

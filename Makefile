@@ -1,9 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 # uv installs the development tools in a sixth of pip's time. INSTALLER=pip uses pip's settings.
 INSTALLER ?= uv
 # It checks the page's scripts and styles. Only `make lint` needs it, and with it Node.js.
-BIOME := npx --yes @biomejs/biome@2.6.12
+BIOME := npx --yes @biomejs/biome@2.6.13
 
 .PHONY: run test compiled lint check benchmark containers
 
@@ -36,19 +36,21 @@ benchmark: .venv/has-benchmark .venv-mlserver/ready
 containers:
 	scripts/check-containers.sh
 
-# These two need other versions of libraries than the service does.
+# These two need older versions of Python and of libraries than the service does. uv finds or fetches that Python.
 .venv-mlserver/ready: benchmarks/mlserver-requirements.txt
+.venv-mlserver/ready: PEER_PYTHON := 3.12
 .venv-kserve/ready: tests/kserve-requirements.txt
-.venv-mlserver/ready .venv-kserve/ready:
-	$(PYTHON) -m venv --upgrade-deps $(@D)
-	$(@D)/bin/pip install --quiet --no-compile --requirement $<
+.venv-kserve/ready: PEER_PYTHON := >=3.10,<3.14
+.venv-mlserver/ready .venv-kserve/ready: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --no-project --python '$(PEER_PYTHON)' $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
 	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 $(BIN)/uv: | $(BIN)/pip
-	$(BIN)/pip install --quiet uv==0.14.0
+	$(BIN)/pip install --quiet uv==0.14.1
 
 install-with-pip := $(BIN)/pip install --no-compile
 install-with-uv := $(BIN)/uv pip install --python $(BIN)/python

@@ -2,7 +2,7 @@ x-service: &service
   build:
     context: .
     args:
-      BASE_IMAGE: ${BASE_IMAGE:-python:3.11-slim-bookworm}
+      BASE_IMAGE: ${BASE_IMAGE:-python:3.14-slim-bookworm}
   restart: unless-stopped
   stop_grace_period: 30s  # longer than SVM_DRAIN_SECONDS
   read_only: true

@@ -26,7 +26,7 @@ from service.predictions.scoring import Format, Options, Scoring
 from service.storage.packing import MANIFEST
 
 
-def load(bundle: Any) -> "OfflineModel":
+def load(bundle: Any) -> OfflineModel:
     """Takes a path or a binary file. Nothing in it is unpickled or run."""
     with bodies.open_file(bundle) as file:
         if file.read(4) == b"PK\x03\x04":

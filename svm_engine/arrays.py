@@ -1,6 +1,6 @@
 """The array types that the engine passes around, and small questions about them."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,13 @@ from scipy import sparse
 
 from svm_engine.jit import brief
 
-FloatArray: TypeAlias = NDArray[np.float64]
-IndexArray: TypeAlias = NDArray[np.int64]
-BoolArray: TypeAlias = NDArray[np.bool_]
+type FloatArray = NDArray[np.float64]
+type IndexArray = NDArray[np.int64]
+type BoolArray = NDArray[np.bool_]
 # float32 or float64, whichever precision the caller works in.
-RealArray: TypeAlias = NDArray[Any]
+type RealArray = NDArray[Any]
 # Rows of features: a float64 array or a float64 CSR matrix.
-Matrix: TypeAlias = FloatArray | sparse.csr_array
+type Matrix = FloatArray | sparse.csr_array
 
 
 def to_dense(matrix: Matrix) -> FloatArray:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
@@ -11,8 +11,6 @@ from numba.extending import register_jitable
 
 from svm_engine.code_cache import CodeCache
 from svm_engine.forks import hold_across_forks
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -27,17 +25,17 @@ _DIGEST = _compiled_sources_digest()
 hold_across_forks(global_compiler_lock)
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use, keep the machine code on disk, and run it without the GIL."""
     return _cached(function, nogil=True)
 
 
-def brief(function: F) -> F:
+def brief[F: Callable[..., Any]](function: F) -> F:
     """As `compiled`, for work so short that winning the GIL back would take longer."""
     return _cached(function, nogil=False)
 
 
-def _cached(function: F, *, nogil: bool) -> F:
+def _cached[F: Callable[..., Any]](function: F, *, nogil: bool) -> F:
     # Numba notices changes to a function's own file only, so after an upgrade it would load
     # old code for the callees. It names the cache after the function, digest included.
     function.__qualname__ += f"_{_DIGEST}"
@@ -46,12 +44,12 @@ def _cached(function: F, *, nogil: bool) -> F:
     return cast(F, dispatcher)
 
 
-def compilable(function: F) -> F:
+def compilable[F: Callable[..., Any]](function: F) -> F:
     """Leave it as Python, and let compiled code call it too."""
     return cast(F, register_jitable(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile into each caller, so that vectors stay in registers and constants fold.
 
     The function must not allocate: it is built without reference counting, whose

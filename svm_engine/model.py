@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from scipy import sparse
 
 from svm_engine import calibration, costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray, to_dense
-from svm_engine.forks import cached_property
 from svm_engine.kernels.kernel import Kernel
 from svm_engine.kernels.precomputed import KernelFunction, count_rows
 from svm_engine.multiclass import choose_classes
@@ -103,7 +103,7 @@ class Model:
         return self._one_function_per_vector.scores(X)
 
     @cached_property
-    def _one_function_per_vector(self) -> "Model":
+    def _one_function_per_vector(self) -> Model:
         n = len(self.support)
         identity = sparse.eye_array(n, format="csr")
         return replace(self, coefficients=identity, intercepts=np.zeros(n), tol=0.0, pairs=None)
@@ -164,7 +164,7 @@ class Model:
         return plain | {"kernel": asdict(self.kernel)}
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Model":
+    def from_plain(cls, plain: dict[str, Any]) -> Model:
         values = {name: matrix_from_plain(plain[name]) for name in plain if name != "kernel"}
         return cls(kernel=Kernel(**plain["kernel"]), **values)
 

@@ -1,5 +1,6 @@
 """Evaluating decision functions on new rows."""
 
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -7,7 +8,6 @@ from scipy import sparse
 
 from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, take_columns, to_dense
-from svm_engine.forks import cached_property
 from svm_engine.jit import brief
 from svm_engine.kernels import panels, tiles
 from svm_engine.kernels.computed import ComputedGram

@@ -9,7 +9,7 @@ Offsets count elements from the start of a C-contiguous array, and nothing check
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -30,7 +30,7 @@ HAS_MANY_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features
 # `tag` stores a position in this many low bits of a number.
 TAG_BITS = 12
 
-Vector: TypeAlias = Any
+type Vector = Any
 _INT32 = ir.IntType(32)
 
 

@@ -6,16 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from svm_engine import costs
 from svm_engine.forks import hold_across_forks
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @cache
@@ -54,7 +51,7 @@ class Team:
         if self._on_checkpoint is not None:
             self._on_checkpoint()
 
-    def map(
+    def map[T, R](
         self, function: Callable[[T], R], tasks: Sequence[T], most_threads: int | None = None
     ) -> list[R]:
         """Run the tasks, which may call `map` themselves, on the threads that are idle."""

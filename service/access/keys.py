@@ -42,7 +42,7 @@ class Key:
     revoked_at: float | None = None
 
     @classmethod
-    def of(cls, secret: str, name: str, scope: Scope, created_at: float) -> "Key":
+    def of(cls, secret: str, name: str, scope: Scope, created_at: float) -> Key:
         sha256 = digest(secret.encode())
         return cls(sha256[:12], name, scope, sha256, created_at)
 
@@ -79,7 +79,7 @@ class KeyStore:
             if all(key.revoked_at for key in self.listed()):
                 self._write_file(_new_secret())
 
-    def adopt_generated(self, other: "KeyStore") -> None:
+    def adopt_generated(self, other: KeyStore) -> None:
         """Take over another data folder's key file, unless this one has its own."""
         if other.generated() and not self.generated():
             self._write_file(other.file.read_text().strip())

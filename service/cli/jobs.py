@@ -174,7 +174,7 @@ def _name_after(file: Path) -> str:
     return (stem if stem[:1].isalpha() else f"model-{stem}".rstrip("-"))[:64]
 
 
-def _follow(client: "Client", job: dict[str, Any]) -> dict[str, Any]:
+def _follow(client: Client, job: dict[str, Any]) -> dict[str, Any]:
     if not sys.stderr.isatty():
         return client.wait(job["id"])
     from rich import progress

@@ -70,7 +70,7 @@ def revoke(
     console.note(f"Revoked {', '.join(key.id for key in revoked)}.")
 
 
-def _open(data_dir: Path | None) -> "KeyStore":
+def _open(data_dir: Path | None) -> KeyStore:
     from service.access.keys import KeyStore
     from service.database.connection import open_database
 
@@ -86,7 +86,7 @@ def _wait_for_servers() -> None:
     time.sleep(2 * SECONDS_BETWEEN_READINGS)
 
 
-def _described(key: "Key") -> dict[str, Any]:
+def _described(key: Key) -> dict[str, Any]:
     times = {"created_at": key.created_at, "revoked_at": key.revoked_at}
     return {"id": key.id, "name": key.name, "scope": key.scope} | {
         name: moment and datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds")

@@ -33,7 +33,7 @@ OtherFields = Annotated[
 
 
 @contextmanager
-def connected(url: str | None) -> Iterator["Client"]:
+def connected(url: str | None) -> Iterator[Client]:
     from service.client import Client
 
     with reporting_errors(), Client(url) as client:

@@ -102,7 +102,7 @@ class Connection:
             body = orjson.loads(reply.read())
             message = _KEY_ADVICE if kind is UnauthorizedError else body["error"]
             return kind(message, *body["details"], code=body["code"])
-        except (ValueError, KeyError, TypeError):  # from a proxy, or from another program
+        except ValueError, KeyError, TypeError:  # from a proxy, or from another program
             return kind(f"{self._address} answered {reply.status_code} {reply.reason_phrase}.")
 
     @property

@@ -9,7 +9,7 @@ from service.conversion.trace import Affine, Sum, Symbol, Trace
 
 def _standardised(trace: Trace, row: list[Symbol], offset: Any, scale: Any) -> list[Sum]:
     offsets, scales = (np.broadcast_to(part, len(row)).tolist() for part in (offset, scale))
-    return list(map(Sum.standardised, map(trace.number, row), offsets, scales))
+    return list(map(Sum.standardised, map(trace.number, row), offsets, scales, strict=True))
 
 
 def _clipped(trace: Trace, features: list[Sum], low: float, high: float) -> list[Sum]:

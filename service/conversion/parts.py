@@ -29,7 +29,7 @@ class Parts:
     calibrators: list[Any] | None = None
 
     @classmethod
-    def of(cls, fitted: Any) -> "Parts":
+    def of(cls, fitted: Any) -> Parts:
         parts = cls(fitted)
         while True:
             with naming(parts.svm, parts.path):

@@ -22,7 +22,7 @@ class Sample:
     width: int
 
     @classmethod
-    def of(cls, fitted: Any, given: Any) -> "Sample":
+    def of(cls, fitted: Any, given: Any) -> Sample:
         rows = _as_array_or_frame(given)
         if len(rows.shape) not in (1, 2) or 0 in rows.shape:
             raise cannot_publish(f"`sample` should be {_FORMS}, with at least one row")

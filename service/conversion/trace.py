@@ -39,15 +39,15 @@ class Sum(NamedTuple):
     unfilled: int | None = None  # the column whose missing values would make this NaN
 
     @classmethod
-    def of(cls, *slots: int) -> "Sum":
+    def of(cls, *slots: int) -> Sum:
         return cls(slots, (1.0,) * len(slots))
 
-    def standardised(self, offset: float, scale: float) -> "Sum":
+    def standardised(self, offset: float, scale: float) -> Sum:
         """(self - offset) / scale."""
         shift = self.offset + offset * self.scale
         return Sum(self.slots, self.weights, shift, self.scale * scale, self.unfilled)
 
-    def plus(self, slot: int, weight: float) -> "Sum":
+    def plus(self, slot: int, weight: float) -> Sum:
         return self._replace(slots=(*self.slots, slot), weights=(*self.weights, weight))
 
 
@@ -178,7 +178,7 @@ class Affine(NamedTuple):
     scale: FloatArray
 
     @classmethod
-    def of(cls, sums: Sequence[Sum], positions: IndexArray | None = None) -> "Affine":
+    def of(cls, sums: Sequence[Sum], positions: IndexArray | None = None) -> Affine:
         """With `positions`, each slot goes by its entry there."""
         named = np.fromiter(chain.from_iterable(one.slots for one in sums), np.int64)
         values = np.fromiter(chain.from_iterable(one.weights for one in sums), np.float64)

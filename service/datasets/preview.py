@@ -71,7 +71,7 @@ def preview(file: IO[bytes], options: ReadOptions) -> Preview:
     return Preview(
         n_rows=len(table),
         n_columns=len(inferred),
-        columns=list(map(_summarise_column, inferred, table.columns)),
+        columns=list(map(_summarise_column, inferred, table.columns, strict=True)),
         warnings=[*table.warnings, *faults, *advice, *warnings_about(doubts, table.place)],
         read_as=_read_as(table, understood.inference.conventions & MARKS),
     )

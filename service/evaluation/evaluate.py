@@ -51,7 +51,7 @@ class _Entrant:
     @classmethod
     def of(
         cls, reference: str, artifact: Artifact, given: Given, truth: Truth, positive: Any
-    ) -> "_Entrant":
+    ) -> _Entrant:
         scored = given.score(artifact, truth)
         targets, is_labelled = Targets(artifact.task, None), np.zeros(scored.n_rows, np.bool_)
         warnings: list[str] = []

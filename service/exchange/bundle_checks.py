@@ -135,7 +135,7 @@ class _Encoder(_Part):
     def _fits_the_columns(self) -> Self:
         classes = [feature_class(column.kind) for column in self.table.columns]
         _require(len(classes) == len(self.features), "features")
-        _require(all(map(isinstance, self.features, classes)), "features")
+        _require(all(map(isinstance, self.features, classes, strict=True)), "features")
         _require(all(at < len(classes) for at in self.gaps), "gaps")
         for column, feature in zip(self.table.columns, self.features, strict=True):
             _require(getattr(column, "length", feature.width) == feature.width, "features")

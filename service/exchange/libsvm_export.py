@@ -1,5 +1,7 @@
 """Writing LIBSVM's model file, and svm-scale's range file."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -17,7 +19,7 @@ KERNELS = {
     "sigmoid": ("sigmoid", ("gamma", "coef0")),
 }
 
-Header = dict[str, list[object]]
+Header = dict[str, Sequence[object]]
 
 
 def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
@@ -47,7 +49,7 @@ def export_libsvm(artifact: Artifact) -> tuple[str, str | None]:
     for vector in order.tolist():
         stored = slice(vectors.indptr[vector], vectors.indptr[vector + 1])
         indices, values = (vectors.indices[stored] + first_index).tolist(), vectors.data[stored]
-        cells = map("{}:{}".format, indices, values.tolist())
+        cells = map("{}:{}".format, indices, values.tolist(), strict=True)
         lines.append(" ".join([*map(str, coefficients[:, vector].tolist()), *cells]))
     return "\n".join(lines) + "\n", _range_file(artifact, first_index)
 
@@ -78,5 +80,5 @@ def _range_file(artifact: Artifact, first_index: int) -> str | None:
         raise refusal("svm-scale needs indices from 1, and these start at 0")
     lows = (scaling.offset - scaling.scale).tolist()
     highs = (scaling.offset + scaling.scale).tolist()
-    ranges = map("{} {} {}\n".format, range(1, len(lows) + 1), lows, highs)
+    ranges = map("{} {} {}\n".format, range(1, len(lows) + 1), lows, highs, strict=True)
     return "x\n-1 1\n" + "".join(ranges)

@@ -38,7 +38,7 @@ class Encoder:
     @classmethod
     def learn(
         cls, schema: Schema, columns: Sequence[Values], *, marks_every_gap: bool = False
-    ) -> "Encoder":
+    ) -> Encoder:
         pairs = zip(schema.columns, columns, strict=True)
         features = [
             feature_class(column.kind).learn(values, column.kind) for column, values in pairs
@@ -52,7 +52,7 @@ class Encoder:
         return cls(schema, features, gaps)
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Encoder":
+    def from_plain(cls, plain: dict[str, Any]) -> Encoder:
         schema_class = ExactSchema if "is_exact" in plain["schema"] else Schema
         schema = schema_class.from_plain(plain["schema"])
         features = [

@@ -59,7 +59,7 @@ class OneHot(_FromCodes):
     encoding: Literal["one_hot"] = "one_hot"
 
     @classmethod
-    def learn(cls, values: Values, kind: str) -> "OneHot":
+    def learn(cls, values: Values, kind: str) -> OneHot:
         assert isinstance(values, Coded)
         levels = {level for level, _ in values.counts()}
         return cls(sorted(levels, key=lambda level: (tidy(level), level)))
@@ -96,7 +96,7 @@ class Words(_FromCodes):
             raise ValueError("each word should have a rarity")
 
     @classmethod
-    def learn(cls, values: Values, kind: str) -> "Words":
+    def learn(cls, values: Values, kind: str) -> Words:
         assert isinstance(values, Coded)
         rows_with: Counter[str] = Counter()
         for text, count in values.counts():

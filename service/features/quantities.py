@@ -39,7 +39,7 @@ class Quantity:
     encoding: Literal["quantity"] = "quantity"
 
     @classmethod
-    def learn(cls, values: Values, kind: str) -> "Quantity":
+    def learn(cls, values: Values, kind: str) -> Quantity:
         assert isinstance(values, np.ndarray)
         if len(present := values[~np.isnan(values)]) == 0:
             return cls(0.0)
@@ -110,7 +110,7 @@ class Vector:
     encoding: Literal["vector"] = "vector"
 
     @classmethod
-    def learn(cls, values: Values, kind: str) -> "Vector":
+    def learn(cls, values: Values, kind: str) -> Vector:
         assert isinstance(values, np.ndarray)
         present = values[~np.isnan(values[:, 0])]
         return cls((present.sum(axis=0) / max(1, len(present))).tolist())

@@ -30,7 +30,7 @@ class Scaling:
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Scaling":
+    def from_plain(cls, plain: dict[str, Any]) -> Scaling:
         maps, steps = plain.get("maps"), tuple(map(Step.from_plain, plain.get("steps", ())))
         if (width := plain.get("width")) is not None:
             plain = vars(cls.identity(width))
@@ -45,12 +45,12 @@ class Scaling:
         return plain | {"maps": self.maps and asdict(self.maps), "steps": steps}
 
     @classmethod
-    def identity(cls, width: int) -> "Scaling":
+    def identity(cls, width: int) -> Scaling:
         """Its arrays take no memory, and cannot be written to."""
         return cls(np.broadcast_to(0.0, width), np.broadcast_to(1.0, width))
 
     @classmethod
-    def learn(cls, X: Matrix, method: Method, weights: FloatArray | None = None) -> "Scaling":
+    def learn(cls, X: Matrix, method: Method, weights: FloatArray | None = None) -> Scaling:
         """X is stored by its values, so sparse X is wide. Rows count as often as their weights."""
         n_rows, width = X.shape
         if method == "none" or (method == "auto" and sparse.issparse(X)):
@@ -81,7 +81,7 @@ class Scaling:
         return cls(offset, scale)
 
     @classmethod
-    def learn_some(cls, X: Matrix, columns: IndexArray, weights: FloatArray | None) -> "Scaling":
+    def learn_some(cls, X: Matrix, columns: IndexArray, weights: FloatArray | None) -> Scaling:
         """`auto` for these columns, with the others left as they are."""
         whole = cls(np.zeros(X.shape[1]), np.ones(X.shape[1]))
         if len(columns):

@@ -65,7 +65,7 @@ class Step:
     operation: Operation = "none"
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Step":
+    def from_plain(cls, plain: dict[str, Any]) -> Step:
         return cls(**plain | {"weights": matrix_from_plain(plain["weights"])})
 
     def to_plain(self) -> dict[str, Any]:

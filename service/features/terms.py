@@ -126,7 +126,7 @@ class Terms(Words):
             raise ValueError(f"the terms should be those of 1 to {MOST_VECTORIZERS} vectorizers")
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Terms":
+    def from_plain(cls, plain: dict[str, Any]) -> Terms:
         parts: dict[str, Any] = {"vectorizers": [Vectorizer(**v) for v in plain["vectorizers"]]}
         return cls(**plain | parts)
 
@@ -137,7 +137,7 @@ class Terms(Words):
     @cached_property
     def _vocabularies(self) -> list[dict[str, int]]:
         starts = [0, *accumulate(vectorizer.n_terms for vectorizer in self.vectorizers)]
-        spans = map(range, starts, starts[1:])
+        spans = map(range, starts, starts[1:], strict=False)
         return [{self.words[position]: position for position in span} for span in spans]
 
     def entries(self, value: str | None) -> Entries:

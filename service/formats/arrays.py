@@ -21,7 +21,7 @@ def to_matrix(X: Any) -> FloatArray:
         # Unlike NumPy, this refuses text and null instead of converting them. It is faster too.
         pack = struct.Struct(f"{(width := len(X[0]))}d").pack
         values = bytearray().join(starmap(pack, X))
-    except (TypeError, struct.error):
+    except TypeError, struct.error:
         _raise_first_fault(X)
     if width == 0:
         raise field_error("X", "the rows are empty; each needs at least one number.")

@@ -39,7 +39,7 @@ class ArrowColumn(Column):
         self._holds: dict[str, bool] = {}
 
     @classmethod
-    def of_text(cls, cells: Sequence[str | None]) -> "ArrowColumn":
+    def of_text(cls, cells: Sequence[str | None]) -> ArrowColumn:
         return cls(pa.chunked_array([pa.array(cells, pa.large_string())]))
 
     @cached_property

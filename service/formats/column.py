@@ -23,11 +23,11 @@ class Plain(NamedTuple):
     others: IndexArray  # the rows that must be read one by one
 
     @classmethod
-    def none(cls, n_rows: int) -> "Plain":
+    def none(cls, n_rows: int) -> Plain:
         return cls(np.full(n_rows, np.nan), np.arange(n_rows))
 
     @classmethod
-    def of(cls, values: FloatArray, is_empty: Any) -> "Plain":
+    def of(cls, values: FloatArray, is_empty: Any) -> Plain:
         if len(values) and values.min() > -TOO_LARGE and values.max() < TOO_LARGE:
             return cls(values, np.empty(0, np.int64))
         is_usable = np.abs(values) < TOO_LARGE
@@ -60,7 +60,7 @@ class Column:
         self._others: dict[PlainForm, Column] = {}
 
     @staticmethod
-    def of(cells: Sequence[Any]) -> "Column":
+    def of(cells: Sequence[Any]) -> Column:
         """A long column of text goes to PyArrow, which converts it as it does a text file's."""
         if len(cells) < _ROWS_WORTH_ARROW or not _are_all(cells, str):
             return Column(cells)
@@ -82,14 +82,14 @@ class Column:
     def cells(self) -> list[Any]:
         return list(self._cells.tolist() if isinstance(self._cells, np.ndarray) else self._cells)
 
-    def followed_by(self, other: "Column") -> "Column":
+    def followed_by(self, other: Column) -> Column:
         return Column([*self._cells, *other._cells])
 
-    def take(self, rows: IndexArray) -> "Column":
+    def take(self, rows: IndexArray) -> Column:
         """`rows` rise."""
         return self if len(rows) == len(self) else self._take(rows)
 
-    def _take(self, rows: IndexArray) -> "Column":
+    def _take(self, rows: IndexArray) -> Column:
         return Column([self._cells[row] for row in rows.tolist()])
 
     @cached_property
@@ -121,7 +121,7 @@ class Column:
             self._plain[form] = self._convert(form)
         return self._plain[form]
 
-    def others(self, form: PlainForm) -> "Column":
+    def others(self, form: PlainForm) -> Column:
         """The cells that are not plain."""
         if form not in self._others:
             self._others[form] = self.take(self.plain(form).others)

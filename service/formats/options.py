@@ -14,7 +14,7 @@ Delimiter = Literal[",", ";", "|", "tab", "space"]
 def check_encoding(encoding: str | None) -> None:
     try:
         "a".encode(encoding or "ascii")
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise ValueError("should name a text encoding") from None
 
 

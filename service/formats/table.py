@@ -32,18 +32,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def take(self, rows: IndexArray) -> "Table":
+    def take(self, rows: IndexArray) -> Table:
         lines = None if self.lines is None else self.lines[rows]
         return replace(self, columns=[column.take(rows) for column in self.columns], lines=lines)
 
-    def part(self, start: int, stop: int) -> "Table":
+    def part(self, start: int, stop: int) -> Table:
         rows = np.arange(start, min(stop, len(self)))
         return replace(self.take(rows), first_row=self.first_row + start)
 
-    def without(self, rows: Sequence[int] | IndexArray) -> "Table":
+    def without(self, rows: Sequence[int] | IndexArray) -> Table:
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
 
-    def warn(self, *warnings: str) -> "Table":
+    def warn(self, *warnings: str) -> Table:
         return replace(self, warnings=self.warnings + warnings)
 
     def row(self, row: int) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -10,11 +10,8 @@ from service.heavy.pool import Kind, Pool
 from service.heavy.process import Context
 from service.web.bodies import Body
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-async def offload(
+async def offload[**P, T](
     request: Request,
     kind: Kind,
     work: Callable[Concatenate[Context, P], T],

@@ -95,7 +95,7 @@ class Launcher:
         return sum(Pulse.READY in pulse for pulse in self._pulses)
 
     @contextmanager
-    def running(self) -> Iterator["Launcher"]:
+    def running(self) -> Iterator[Launcher]:
         places = [*range(self._settings.workers), None] if self._settings.workers else []
         keepers = [threading.Thread(target=self._keep, args=(place,)) for place in places]
         for keeper in keepers:

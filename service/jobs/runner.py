@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 import joblib
 import sqlalchemy as sa
@@ -29,7 +29,6 @@ from service.training.spec import TrainingSpec
 from service.training.train import train
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 # A job that takes a spare worker longer than this is no short one, and waits for its turn.
 _SECONDS_ON_A_SPARE = 60
@@ -108,7 +107,7 @@ class Runner:
 
         store.patiently(commit)
 
-    def _despite_outages(self, claim: Claim, use_files: Callable[[], T]) -> T:
+    def _despite_outages[T](self, claim: Claim, use_files: Callable[[], T]) -> T:
         store, deadline = self._store, time.monotonic() + _SECONDS_TO_WAIT_FOR_STORAGE
         while True:
             try:

@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import sqlalchemy as sa
 
@@ -21,7 +21,6 @@ from service.jobs.records import UNFINISHED, Job, JobSummary, Status, report_col
 from service.storage.files import Files, upload_path
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 MOST_CRASHES = 3
 
@@ -56,7 +55,7 @@ class JobStore:
         self.database, self.files = files.database, files
 
     @staticmethod
-    def patiently(action: Callable[[], T]) -> T:
+    def patiently[T](action: Callable[[], T]) -> T:
         """For a worker, which has nothing better to do than wait for the database."""
         while True:
             try:

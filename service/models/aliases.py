@@ -46,7 +46,7 @@ class _Alias:
     existing: Sequence[int]  # the model's versions, rising
 
     @classmethod
-    def read(cls, connection: sa.Connection, name: str, alias: str) -> "_Alias":
+    def read(cls, connection: sa.Connection, name: str, alias: str) -> _Alias:
         pinned = sa.select(aliases.c.version).filter_by(name=name, alias=alias)
         numbers = sa.select(versions.c.version).filter_by(name=name).order_by(versions.c.version)
         if not (existing := connection.scalars(numbers).all()):

@@ -86,12 +86,12 @@ class Artifact:
         return file.getvalue()
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Artifact":
+    def from_bytes(cls, content: bytes) -> Artifact:
         """This unpickles, so `content` must be known to come from `to_bytes`."""
         return cls.from_plain(joblib.load(io.BytesIO(content)))
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Artifact":
+    def from_plain(cls, plain: dict[str, Any]) -> Artifact:
         if plain["format_version"] > FORMAT_VERSION:
             raise UnavailableError(
                 f"The model has format version {plain['format_version']}, and this svm-service "

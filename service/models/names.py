@@ -36,7 +36,7 @@ class Reference:
         return self.name if suffix is None else f"{self.name}@{suffix}"
 
     @classmethod
-    def parse(cls, text: str) -> "Reference":
+    def parse(cls, text: str) -> Reference:
         match = _REFERENCE.fullmatch(text)
         if match is None:
             raise InvalidError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -13,11 +13,8 @@ from service.models.notes import TrainingSample
 from svm_engine.arrays import IndexArray, Matrix
 from svm_engine.model import matrix_from_plain
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def once_per_artifact(
+def once_per_artifact[**P, T](
     build: Callable[Concatenate[Artifact, P], T],
 ) -> Callable[Concatenate[Artifact, P], T]:
     """The result stays on the artifact, as a cached property's does, and so is freed with it."""

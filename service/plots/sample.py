@@ -20,7 +20,7 @@ class Sample:
     is_support: BoolArray
 
     @classmethod
-    def of(cls, artifact: Artifact) -> "Sample":
+    def of(cls, artifact: Artifact) -> Sample:
         stored = artifact.notes.sample
         assert stored is not None
         X = sample_matrix(artifact)

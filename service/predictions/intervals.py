@@ -65,7 +65,7 @@ def _usual_errors(predictions: FloatArray, sizes: FloatArray) -> tuple[FloatArra
     """From windows of like predictions, each of which overlaps its neighbours by half."""
     n_halves = int(np.clip(2 * len(sizes) // _FEWEST_ROWS_EACH, 2, _MOST_KNOTS + 1))
     edges = np.linspace(0, len(sizes), n_halves + 1).astype(np.int64)
-    windows = list(map(slice, edges, edges[2:]))
+    windows = list(map(slice, edges, edges[2:], strict=False))
     knots = np.array([predictions[window].mean() for window in windows])
     usual = np.array([np.quantile(sizes[window], _USUAL) for window in windows])
     middle = len(knots) // 2

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
@@ -35,7 +35,6 @@ from service.web.responses import Reply
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 _HEADER_LENGTH = "inference-header-content-length"
 # MLServer's names, so that its clients need no change.
@@ -73,7 +72,7 @@ class InferenceRequest(BaseModel):
     outputs: list[RequestedOutput] | None = Field(None, max_length=8)
 
 
-def _route(method: str, suffix: str, **options: Any) -> Callable[[F], F]:
+def _route[F: Callable[..., Any]](method: str, suffix: str, **options: Any) -> Callable[[F], F]:
     """The same endpoint for a model and for one of its versions."""
 
     def register(endpoint: F) -> F:
@@ -167,7 +166,7 @@ class _Sent(NamedTuple):
     may_see_ranges: bool
 
     @classmethod
-    def of(cls, headers: Headers, body: Body, granted: Scope) -> "_Sent":
+    def of(cls, headers: Headers, body: Body, granted: Scope) -> _Sent:
         length = headers.get(_HEADER_LENGTH.encode()) or b"%d" % body.size
         if not (length.isdigit() and len(length) < 12 and int(length) <= body.size):
             message = "Inference-Header-Content-Length must be a length within the body."
@@ -202,9 +201,8 @@ class _Inference:
             reply["id"] = self._asked.id
         if warnings := scoring.warnings():
             reply["parameters"] = {"warnings": " ".join(warnings)}
-        entries, binaries = zip(
-            *map(partial(self._write, result), self._wanted, self._names), strict=True
-        )
+        written = map(partial(self._write, result), self._wanted, self._names, strict=True)
+        entries, binaries = zip(*written, strict=True)
         header = json_bytes(reply | {"outputs": entries})
         predicted = Predicted(version.name, scoring.n_rows, scoring.reader.counts())
         if not any(binaries):

@@ -61,7 +61,7 @@ class _Comparison:
     leaders: IndexArray  # a feature of each part
 
     @classmethod
-    def of(cls, artifact: Artifact, X: Matrix, index: int, typical: TypicalRows) -> "_Comparison":
+    def of(cls, artifact: Artifact, X: Matrix, index: int, typical: TypicalRows) -> _Comparison:
         stored, values = stored_entries(X, index)
         features = np.union1d(stored, typical.features)
         row, others = np.zeros(len(features)), np.zeros((len(typical.values), len(features)))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from service.schema.vectors import VectorColumn
 from svm_engine.arrays import BoolArray, FloatArray, IndexArray
 
 ColumnSchema = NumberColumn | DateColumn | TimeColumn | CategoryColumn | TextColumn | VectorColumn
-T = TypeVar("T")
 
 _ROWS_WORTH_THREADS = 50_000
 
@@ -32,10 +31,10 @@ class Coded:
     values: list[str | None]
     codes: IndexArray
 
-    def __getitem__(self, rows: IndexArray) -> "Coded":
+    def __getitem__(self, rows: IndexArray) -> Coded:
         return Coded(self.values, self.codes[rows])
 
-    def compacted(self) -> "Coded":
+    def compacted(self) -> Coded:
         """Without the values that no row has."""
         used, codes = np.unique(self.codes, return_inverse=True)
         return Coded([self.values[code] for code in used.tolist()], codes)
@@ -121,7 +120,9 @@ def parse_column(schema: ColumnSchema, column: Column, marks: Marks) -> Parsed:
     return Parsed(numbers, doubts)
 
 
-def for_each_column(function: Callable[[int], T], positions: Iterable[int], n_rows: int) -> list[T]:
+def for_each_column[T](
+    function: Callable[[int], T], positions: Iterable[int], n_rows: int
+) -> list[T]:
     """Most of the time for a long column is spent in PyArrow, without the GIL."""
     if n_rows < _ROWS_WORTH_THREADS:
         return list(map(function, positions))

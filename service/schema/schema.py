@@ -52,7 +52,7 @@ class Schema:
         return _CLASSES.get(kind, DateColumn)
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Schema":
+    def from_plain(cls, plain: dict[str, Any]) -> Schema:
         columns = [cls.column_class(part["kind"])(**part) for part in plain["columns"]]
         parts: dict[str, Any] = {"columns": columns, "container": Container(**plain["container"])}
         return cls(**plain | parts)
@@ -72,7 +72,7 @@ class Schema:
     def expected(self) -> Expected:
         return Expected(self.names, self.container)
 
-    def told(self, options: ReadOptions) -> "Schema":
+    def told(self, options: ReadOptions) -> Schema:
         """With what a request says about how its own cells are spelt."""
         schema = replace(self, extra_missing=options.missing) if options.missing else self
         if options.decimal is None:
@@ -124,7 +124,7 @@ class Schema:
         doubts = [doubt for column in parsed for doubt in column.doubts]
         return [column.values for column in parsed], doubts
 
-    def for_file(self, table: Table, later_chunks: Iterable[Table]) -> "Schema":
+    def for_file(self, table: Table, later_chunks: Iterable[Table]) -> Schema:
         """For a file that may have been saved with other conventions. All of it is the evidence."""
         examples: list[dict[str, None]] = [{} for _ in self.columns]
         for chunk in chain([table], later_chunks):

@@ -22,7 +22,7 @@ class Key:
     name: str
     values: RealArray  # each row's group, from 0, or its time
 
-    def take(self, rows: IndexArray) -> "Key":
+    def take(self, rows: IndexArray) -> Key:
         return Key(self.name, self.values[rows])
 
 

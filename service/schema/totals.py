@@ -23,7 +23,7 @@ class Sum:
     largest: float = 0.0
     n_terms: int = 0
 
-    def with_more(self, values: Values) -> "Sum":
+    def with_more(self, values: Values) -> Sum:
         assert isinstance(values, np.ndarray)
         terms = np.append(self.last, values[:-1])
         if (total := terms.sum()) != total:

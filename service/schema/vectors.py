@@ -25,7 +25,7 @@ class VectorColumn:
     kind: Literal["vector"] = "vector"
     length: Annotated[int, Field(ge=1)]
 
-    def read(self, cell: Any, marks: Marks) -> "array[float] | str":
+    def read(self, cell: Any, marks: Marks) -> array[float] | str:
         """A missing one is empty text."""
         if (numbers := _numbers(cell)) is None:
             if cell == [] or _is_mark(cell, marks):
@@ -40,13 +40,13 @@ def _is_mark(cell: Any, marks: Marks) -> bool:
     return is_single_value(cell) and tidy(written(cell)) in marks.for_quantities
 
 
-def _numbers(cell: Any) -> "array[float] | None":
+def _numbers(cell: Any) -> array[float] | None:
     """From a list, or from text as JSON, NumPy or PostgreSQL writes one."""
     try:
         if isinstance(cell, str) and (text := cell.strip())[:1] + text[-1:] in ("[]", "{}"):
             cell = list(map(float, text[1:-1].replace(",", " ").split()))
         numbers = array("d", cell) if isinstance(cell, list) and cell else None
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         return None
     return numbers if numbers and np.abs(np.frombuffer(numbers)).max() < TOO_LARGE else None
 

@@ -54,7 +54,7 @@ def _locate(settings: Settings) -> Path | str:
     return Path(url if url.startswith("/") else unquote(url.removeprefix("file://"))).resolve()
 
 
-def _open_place(url: Path | str) -> "Folder | Bucket":
+def _open_place(url: Path | str) -> Folder | Bucket:
     if isinstance(url, Path):
         return Folder(url)
     try:

@@ -42,7 +42,7 @@ class SearchData:
         return vars(self) | {"X": matrix_to_plain(self.X), "parameters": parameters}
 
     @classmethod
-    def from_plain(cls, plain: dict[str, Any], **own_parameters: Any) -> "SearchData":
+    def from_plain(cls, plain: dict[str, Any], **own_parameters: Any) -> SearchData:
         parameters = plain["parameters"] | own_parameters
         if isinstance(weights := parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(weights)

@@ -60,10 +60,10 @@ class Judged:
     answers: Answers
     weights: FloatArray
 
-    def take(self, rows: IndexArray) -> "Judged":
+    def take(self, rows: IndexArray) -> Judged:
         return Judged(self.targets.take(rows), self.answers.take(rows), self.weights[rows])
 
-    def reweighted(self, factors: FloatArray) -> "Judged":
+    def reweighted(self, factors: FloatArray) -> Judged:
         return replace(self, weights=self.weights * factors)
 
     def figures(self) -> Figures:

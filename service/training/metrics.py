@@ -18,7 +18,7 @@ class Answers:
     are_probabilities: bool = False
 
     @classmethod
-    def join(cls, parts: list["Answers"]) -> "Answers":
+    def join(cls, parts: list[Answers]) -> Answers:
         merits = [part.merits for part in parts if part.merits is not None]
         return cls(
             np.concatenate([part.predictions for part in parts]),
@@ -26,11 +26,11 @@ class Answers:
             all(part.are_probabilities for part in parts),
         )
 
-    def take(self, rows: IndexArray) -> "Answers":
+    def take(self, rows: IndexArray) -> Answers:
         merits = None if self.merits is None else self.merits[rows]
         return Answers(self.predictions[rows], merits, self.are_probabilities)
 
-    def among(self, known: IndexArray, n_classes: int) -> "Answers":
+    def among(self, known: IndexArray, n_classes: int) -> Answers:
         """For a model that knows only some of the classes. The others have the least merit."""
         assert self.merits is not None
         least = 0.0 if self.are_probabilities else self.merits.min() - 1

@@ -20,7 +20,7 @@ class Ranking:
     false_alarms: FloatArray
 
     @classmethod
-    def of(cls, is_positive: BoolArray, scores: RealArray, weights: FloatArray) -> "Ranking | None":
+    def of(cls, is_positive: BoolArray, scores: RealArray, weights: FloatArray) -> Ranking | None:
         """None unless both sides have rows."""
         order = np.argsort(-scores)
         order = order[weights[order] > 0]

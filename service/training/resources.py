@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from service.training.batches import Spread, score_here
 from svm_engine.threads import Team
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Resources:
     # Scores the batches of a long search, perhaps with the help of other workers.
     spread: Spread = score_here
 
-    def part(self, start: float, end: float) -> "Resources":
+    def part(self, start: float, end: float) -> Resources:
         """For the stretch of the work between these two shares of it."""
         return replace(
             self,
@@ -30,8 +28,8 @@ class Resources:
             on_progress=lambda fraction: self.on_progress(start + fraction * (end - start)),
         )
 
-    def share_out(
-        self, tasks: Sequence[Callable[["Resources"], T]], shares: Sequence[float], *, at_once: bool
+    def share_out[T](
+        self, tasks: Sequence[Callable[[Resources], T]], shares: Sequence[float], *, at_once: bool
     ) -> list[T]:
         """Run tasks that each take this share of the work, in turn or side by side."""
         team, done = Team(self.threads if at_once else 1), [0.0] * len(tasks)

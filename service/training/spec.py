@@ -83,7 +83,7 @@ class RbfKernel(BaseModel, extra="forbid"):
     sigma: Annotated[Positive, Field(gt=1e-150, lt=1e150)] | None = None
 
     @model_validator(mode="after")
-    def _has_one_width(self) -> "RbfKernel":
+    def _has_one_width(self) -> RbfKernel:
         if self.sigma is not None and "gamma" in self.model_fields_set:
             raise field_error("sigma", "give either sigma or gamma, not both.")
         return self

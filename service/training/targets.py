@@ -24,7 +24,7 @@ class Targets:
     positive: Any = None  # of two classes, the index of that of interest
     is_novel: IndexArray | None = None  # for judging novelty: 1, 0, or -1 without a label
 
-    def take(self, rows: IndexArray) -> "Targets":
+    def take(self, rows: IndexArray) -> Targets:
         values = None if self.values is None else self.values[rows]
         is_novel = None if self.is_novel is None else self.is_novel[rows]
         return replace(self, values=values, is_novel=is_novel)

@@ -59,7 +59,7 @@ class Trace:
         }
         self._emit("plane", plane)
 
-    def observe(self, step: "Step") -> None:
+    def observe(self, step: Step) -> None:
         gap = max(0.0, step.gap)
         self._gaps[step.function][step.steps] = gap
         if not self._is_wanted:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData, Headers
@@ -16,8 +16,6 @@ from starlette.requests import ClientDisconnect, Request
 from service.errors import MalformedError, field_error, invalid_fields
 from service.formats.json_text import parse_json
 from service.settings import MEGABYTE, limits
-
-M = TypeVar("M", bound=BaseModel)
 
 # Parsing this much JSON holds up the event loop for under half a millisecond.
 SMALL_BYTES = 2**16
@@ -160,7 +158,7 @@ def _name_of(upload: str) -> str | None:
     return None if name in ("", "file", "<stdin>") else name
 
 
-def validate(schema: type[M], fields: dict[str, Any]) -> M:
+def validate[M: BaseModel](schema: type[M], fields: dict[str, Any]) -> M:
     try:
         return schema.model_validate(fields)
     except ValidationError as error:

@@ -37,7 +37,7 @@ class Protocol(HttpToolsProtocol):
         self._batching.flush()  # the transport closes itself next
         super().eof_received()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         self._n_received += len(data)
         self._header_bytes += 0 if self._is_in_body else len(data)
@@ -53,7 +53,7 @@ class Protocol(HttpToolsProtocol):
     def _should_upgrade(self) -> bool:
         return True  # which keeps uvicorn from starting on a request that asks for one
 
-    def _decline_upgrade(self, rest: bytes) -> None:
+    def _decline_upgrade(self, rest: bytes | memoryview) -> None:
         """Java and curl offer HTTP/2, and the parser then skips the body. So start over."""
         method, version = self.parser.get_method(), self.parser.get_http_version().encode()
         if method == b"CONNECT":
@@ -69,7 +69,9 @@ class Protocol(HttpToolsProtocol):
         self._n_requests += 1
         if self._is_free() and self.parser.get_method() == b"POST":
             headers = dict(self.headers)
-            if target := self._express.target_of(self.url, headers):
+            # It is for uvicorn to refuse a Host that is missing or repeated.
+            is_plain = b"host" in headers and len(headers) == len(self.headers)
+            if is_plain and (target := self._express.target_of(self.url, headers)):
                 self._held = target, headers, []
                 return
         super().on_headers_complete()

@@ -36,7 +36,7 @@ class Reply:
         content: bytes | Sequence[bytes | IO[bytes]],
         media_type: str = JSON,
         headers: dict[str, str] | None = None,
-    ) -> "Reply":
+    ) -> Reply:
         """Several parts are joined. Files among them are read from their start."""
         if isinstance(content, bytes) and len(content) <= _MOST_BYTES_IN_MEMORY:
             return cls(content, media_type, headers or {})

@@ -30,7 +30,7 @@ class HeldOut:
     pairs: IndexArray | None
 
     @classmethod
-    def join(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+    def join(cls, parts: Sequence[HeldOut]) -> HeldOut:
         arrays = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("scores", "y", "weights")

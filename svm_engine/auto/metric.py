@@ -137,7 +137,7 @@ class _Learner:
         self.can_learn = len(rows) > 2 and (len(self._features) > 0 or len(self._blocks) > 1)
         shapes = {
             "all": 1,
-            "column": rows.columns.max() + 1,
+            "column": int(rows.columns.max()) + 1,
             "feature": len(self._features),
             "block": len(self._blocks),
             "noise": 1,

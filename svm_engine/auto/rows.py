@@ -20,7 +20,7 @@ class Rows:
     is_quantity: BoolArray  # it gets a map of its own
     is_in_block: BoolArray  # its column, such as words or an embedding, has one weight as a whole
 
-    def take(self, rows: IndexArray) -> "Rows":
+    def take(self, rows: IndexArray) -> Rows:
         groups = None if self.groups is None else self.groups[rows]
         return replace(
             self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows], groups=groups

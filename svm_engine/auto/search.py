@@ -167,7 +167,8 @@ class Search:
     def _try(self, trial: Trial) -> Trial:
         for known in self.trials:
             is_alike = known.metric is trial.metric and known.kernel == trial.kernel
-            if is_alike and all(map(math.isclose, known.point.values(), trial.point.values())):
+            points = known.point.values(), trial.point.values()
+            if is_alike and all(map(math.isclose, *points, strict=True)):
                 return known
         self._checkpoint()
         parts = self._score(trial, self._splits, self._n_classes, self._checkpoint)

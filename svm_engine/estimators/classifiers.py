@@ -86,7 +86,7 @@ class _Classifier(ClassifierMixin, KernelMachine):  # type: ignore[misc]
                 without = replace(task, weights=task.weights * (own_folds != fold))
                 try:
                     return formulation.fit(without, data.gram, context, workspace, fit).scores
-                except (InfeasibleNuError, NoMarginError):
+                except InfeasibleNuError, NoMarginError:
                     return None  # nu suits the whole but not this part
 
             sigmoid = platt.calibrate(

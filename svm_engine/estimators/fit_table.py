@@ -32,7 +32,7 @@ class FitTable:
         return self.figures[:, FIGURES.index(figure)].copy()
 
     @classmethod
-    def of(cls, function: int, fit: Fit) -> "FitTable":
+    def of(cls, function: int, fit: Fit) -> FitTable:
         used = (fit.coefficients != 0).nonzero()[0]
         return cls(
             np.array([function]),
@@ -45,7 +45,7 @@ class FitTable:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["FitTable"]) -> "FitTable":
+    def join(cls, parts: Sequence[FitTable]) -> FitTable:
         """All of their functions in order, whichever threads made the parts."""
         if len(parts) == 1:
             return parts[0]

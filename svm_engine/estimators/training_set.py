@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,6 @@ from svm_engine.solvers.context import Context
 from svm_engine.solvers.formulations import Fit, Watcher
 from svm_engine.solvers.workspace import Workspace
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class FunctionRows:
@@ -28,7 +26,7 @@ class FunctionRows:
     of: Callable[[int], IndexArray]
 
     @classmethod
-    def everyone(cls, n_rows: int, n_functions: int = 1) -> "FunctionRows":
+    def everyone(cls, n_rows: int, n_functions: int = 1) -> FunctionRows:
         return cls(np.full(n_functions, n_rows), lambda function: np.arange(n_rows))
 
 
@@ -50,7 +48,7 @@ class TrainingSet:
 Fitter = Callable[[int, Context, Workspace, Fit | None, Watcher | None], Fit]
 
 
-def map_functions(
+def map_functions[T](
     work: Callable[[int, Workspace], T],
     data: TrainingSet,
     context: Context,

@@ -1,6 +1,7 @@
 """Kernel matrices that are computed from rows of features, tile by tile."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,7 +9,6 @@ from numpy.typing import DTypeLike
 from svm_engine import costs
 from svm_engine.arrays import FloatArray, IndexArray, Matrix, RealArray
 from svm_engine.errors import KernelOverflowError
-from svm_engine.forks import cached_property
 from svm_engine.kernels import extended, panels, tiles
 from svm_engine.kernels.duplicates import find_originals
 from svm_engine.kernels.gram import Gram, product_rounding, shared_weight
@@ -171,11 +171,11 @@ class ComputedGram(Gram):
         typical_norm = self.rows.norms.mean(keepdims=True)
         return float(self.magnitudes(typical_norm)[0] ** 2) or 1.0
 
-    def in_float32(self) -> "ComputedGram":
+    def in_float32(self) -> ComputedGram:
         return self._float32 if self._float32.is_in_range else self
 
     @cached_property
-    def _float32(self) -> "ComputedGram":
+    def _float32(self) -> ComputedGram:
         return ComputedGram(self.X, self.kernel, np.float32, self.layout)
 
     @cached_property

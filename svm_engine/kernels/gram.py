@@ -73,11 +73,11 @@ class Gram(ABC):
     def typical_value(self) -> float:
         """The size of a typical diagonal entry."""
 
-    def in_float32(self) -> "Gram":
+    def in_float32(self) -> Gram:
         """The same matrix in float32 where that is faster and in range, otherwise itself."""
         return self
 
-    def blocks_in_float32(self) -> "Gram":
+    def blocks_in_float32(self) -> Gram:
         """Likewise, for a reader that only fills."""
         return self.in_float32()
 

@@ -46,7 +46,7 @@ class Layout:
     filled: float  # the values that a typical row stores
 
     @classmethod
-    def choose(cls, X: Matrix, kernel: Kernel) -> "Layout":
+    def choose(cls, X: Matrix, kernel: Kernel) -> Layout:
         n_rows, width = X.shape
         sample = X if n_rows <= _SAMPLE_ROWS else X[:: -(-n_rows // _SAMPLE_ROWS)]
         if sample.shape[0] * width <= _CELLS_QUICKER_DENSE:

@@ -23,7 +23,7 @@ class LinearGram(ComputedGram):
     ) -> RealArray:
         return np.asarray(self.X[queries] @ (weights.astype(np.longdouble) @ self.X[sources]))
 
-    def in_float32(self) -> "LinearGram":
+    def in_float32(self) -> LinearGram:
         return self
 
     def blocks_in_float32(self) -> ComputedGram:

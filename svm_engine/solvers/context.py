@@ -69,7 +69,7 @@ class Context:
         memory_bytes: int = 200 * 2**20,
         n_jobs: int | None = None,
         callback: ProgressCallback | None = None,
-        within: "Context | None" = None,
+        within: Context | None = None,
     ) -> None:
         self.tol, self.max_steps, self.shrinking = tol, max_steps, shrinking
         # An eighth of the memory, whatever the threads: the block size shapes the result.

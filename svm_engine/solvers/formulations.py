@@ -46,7 +46,7 @@ class Fit:
     scores: FloatArray | None = None
     solution: Solution | None = None
 
-    def compact(self) -> "Fit":
+    def compact(self) -> Fit:
         """Only the support vectors, and nothing to start another fit from."""
         used = self.coefficients.nonzero()[0]
         rows, coefficients = self.rows[used], self.coefficients[used]

@@ -27,7 +27,7 @@ class Merging:
         self.merged = replace(problem.take(self._kept), lower=lower, upper=upper)
 
     @classmethod
-    def if_worthwhile(cls, problem: Problem, originals: IndexArray | None) -> "Merging | None":
+    def if_worthwhile(cls, problem: Problem, originals: IndexArray | None) -> Merging | None:
         if originals is None:
             return None
         n_repeats = np.count_nonzero(originals[problem.rows] != problem.rows)

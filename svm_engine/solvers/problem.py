@@ -35,7 +35,7 @@ class Problem:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, variables: IndexArray) -> "Problem":
+    def take(self, variables: IndexArray) -> Problem:
         """The same problem with only these variables."""
         return replace(
             self,

@@ -168,7 +168,7 @@ def _fit_in_time(model, case):
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return model.fit(X, case.y, case.weights, progress=check_time).converged_
-    except (svm_engine.FitError, TimeoutError):
+    except svm_engine.FitError, TimeoutError:
         return False
 
 
@@ -212,5 +212,5 @@ def libsvm_gap(case):
             if time.process_time() - started > 1:
                 return np.inf
             return checker.judge(model, case.X, case.y, case.weights, slack=1e-6).gap
-    except (ValueError, AssertionError):  # it refused, or its coefficients are not feasible
+    except ValueError, AssertionError:  # it refused, or its coefficients are not feasible
         return np.inf

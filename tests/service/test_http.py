@@ -27,6 +27,10 @@ def connect(server):
     return socket.create_connection(("127.0.0.1", server.port), timeout=100)
 
 
+def raw_prediction(body, hosts=b"Host: localhost\r\n"):
+    return b"POST /predict HTTP/1.1\r\n%bContent-Length: %d\r\n\r\n%b" % (hosts, len(body), body)
+
+
 def read_to_end(connection):
     try:
         return b"".join(iter(lambda: connection.recv(2**16), b""))
@@ -52,13 +56,21 @@ def test_an_offer_of_http2_is_declined_and_the_body_is_kept(server, is_chunked):
 def test_requests_sent_in_one_go_are_answered_in_order(server):
     def post(X, **fields):
         body = json.dumps({"model": "xor", "X": X} | fields).encode()
-        return b"POST /predict HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+        return raw_prediction(body)
 
     requests = [post([[0, 1]]), post([[0, 0]]), post([[0]]), post([[1, 0]]), post([[1, 1]])] * 3
     with connect(server) as connection:
         connection.sendall(b"".join([*requests, b"GET /healthz HTTP/1.0\r\n\r\n"]))
         answers = re.findall(r"odd|even|mismatch|status", read_to_end(connection).decode())
     assert answers == ["odd", "even", "mismatch", "odd", "even"] * 3 + ["status"]
+
+
+@pytest.mark.parametrize("n_hosts", [0, 2])
+def test_a_small_prediction_needs_one_host_like_any_request(server, n_hosts):
+    server.predict("xor", X=[[0, 1]])  # only a loaded model is answered the express way
+    with connect(server) as connection:
+        connection.sendall(raw_prediction(ONE_ROW, b"Host: localhost\r\n" * n_hosts))
+        assert connection.recv(2**16).startswith(b"HTTP/1.1 400")
 
 
 def test_endless_headers_are_refused(server):
