@@ -2,7 +2,7 @@ PYTHON ?= python$(file < .python-version)
 BIN := .venv/bin
 # uv installs the development tools in a sixth of pip's time. INSTALLER=pip uses pip's settings.
 INSTALLER ?= uv
-# It checks the page's scripts and styles. Only `make lint` needs it, and with it Node.js.
+# It checks the page's scripts and styles. Only `make lint` needs it, and with it Node.js 26.
 BIOME := npx --yes @biomejs/biome@2.6.13
 
 .PHONY: run test compiled lint check benchmark containers

@@ -3,8 +3,9 @@
 # and under compose with PostgreSQL and two workers. Compose talks to a Podman service of its own.
 #
 # Needs root, Docker's `docker-compose` (conda-forge has it), and Debian's podman, runc, debootstrap
-# and golang-github-containernetworking-plugin-dnsname. With BASE_IMAGE unset it pulls nothing:
-# stand-ins for the official Python and PostgreSQL images are made from this machine's Debian mirror.
+# and golang-github-containernetworking-plugin-dnsname. With BASE_IMAGE unset it pulls no image:
+# stand-ins for the official Python and PostgreSQL images are made from this machine's Debian mirror
+# and conda-forge's Python, which needs micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -70,9 +71,11 @@ if [[ -z ${BASE_IMAGE:-} ]]; then
   export BASE_IMAGE=localhost/svm-python-stand-in
   if ! podman image exists "$BASE_IMAGE"; then
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sort -u | tail -n 1)
-    debootstrap --variant=minbase --include=python3,python3-venv,ca-certificates \
-      bookworm "$work/root" "$mirror" >/dev/null
-    tar -C "$work/root" -c . | podman import --quiet --change ENV=PATH=/usr/sbin:/usr/bin:/sbin:/bin - "$BASE_IMAGE"
+    debootstrap --variant=minbase --include=ca-certificates bookworm "$work/root" "$mirror" >/dev/null
+    micromamba create --quiet --yes --channel conda-forge --always-copy \
+      --prefix "$work/root/opt/python" --relocate-prefix /opt/python "python=$(<.python-version)"
+    tar -C "$work/root" -c . |
+      podman import --quiet --change ENV=PATH=/opt/python/bin:/usr/sbin:/usr/bin:/sbin:/bin - "$BASE_IMAGE"
   fi
   export POSTGRES_IMAGE=localhost/svm-postgres-stand-in
   podman build --quiet --format docker --pull-never --network host --build-arg BASE_IMAGE="$BASE_IMAGE" \

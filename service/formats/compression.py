@@ -2,11 +2,13 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -19,12 +21,15 @@ _DAMAGE = (
     OSError,
     lzma.LZMAError,
     zlib.error,
+    zstd.ZstdError,
     zipfile.BadZipFile,
     NotImplementedError,
     UnicodeError,
 )
 _MOST_BYTES_IN_MEMORY = 16 * MEGABYTE
 _MOST_USUAL_RATIO = 50
+# A decompressor may have read this much of the file without having expanded it yet.
+_READ_AHEAD = 2 * io.DEFAULT_BUFFER_SIZE
 
 
 def check_expanded_size(size: int) -> None:
@@ -61,6 +66,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"PK\x03\x04": _open_zip,
     b"\x1f\x8b": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 
@@ -92,7 +98,7 @@ def expands_beyond(file: IO[bytes], size: int) -> bool:
     source, total = _open(file), 0
     while piece := _read(source, MEGABYTE):
         check_expanded_size(total := total + len(piece))
-        if size < total < _MOST_USUAL_RATIO * file.tell():
+        if size < total < _MOST_USUAL_RATIO * (file.tell() - _READ_AHEAD):
             break
     return total > size
 

@@ -47,7 +47,7 @@ def _wave() -> str:
 def _payments() -> str:
     """Few are frauds. From July on, the frauds move from the web to the app."""
     random, n = np.random.default_rng(4), 12_000
-    day = np.datetime64("2025-01-01") + np.sort(random.integers(0, 365, n))
+    day = np.datetime64("2025-01-01") + np.sort(random.integers(0, 365, n)).astype("m8[D]")
     channel = random.choice(["shop", "web", "app"], n, p=[0.5, 0.3, 0.2])
     amount, account_days = random.lognormal(3.5, 1, n), random.exponential(400, n).astype(int)
     attacked = np.where(day < np.datetime64("2025-07-01"), "web", "app")

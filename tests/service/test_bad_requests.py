@@ -92,6 +92,7 @@ def test_bad_training_settings(server, fields, phrase):
         (b"1 1:1\n" * 70_000 + b"0 1:x\n", "Line 70001"),
         (b"1 1:1\n0 99999999999:1\n", "Line 2"),
         (gzip.compress(b"1 1:1\n0 1:2\n")[:-9], "cannot be decompressed"),
+        (b"\x28\xb5\x2f\xfd broken Zstandard", "cannot be decompressed"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

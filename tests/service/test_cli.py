@@ -61,7 +61,8 @@ def visits(tmp_path):
     random = np.random.default_rng(0)
     lines = ["patient_id,day,level,a=b,outcome"]
     for row, level in enumerate(random.normal(size=150).round(2)):
-        cells = 100 + row % 30, np.datetime64("2024-01-01") + row, level, random.integers(3)
+        day = np.datetime64("2024-01-01") + np.timedelta64(row, "D")
+        cells = 100 + row % 30, day, level, random.integers(3)
         lines.append(",".join([*map(str, cells), "ill" if level > 1 else "well"]))
     (path := tmp_path / "visits.csv").write_text("\n".join(lines))
     return path

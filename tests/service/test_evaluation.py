@@ -29,9 +29,10 @@ from tests.service.test_reasons import of_arrays
 
 def customers(n_rows, seed, start="2024-01-01"):
     random = np.random.default_rng(seed)
+    days = np.datetime64(start) + np.sort(random.integers(90, size=n_rows)).astype("m8[D]")
     table = pd.DataFrame(
         {
-            "day": (np.datetime64(start) + np.sort(random.integers(90, size=n_rows))).astype(str),
+            "day": days.astype(str),
             "age": random.normal(40, 10, n_rows).round(1),
             "spend": random.lognormal(3, 1, n_rows).round(2),
             "visits": np.where(random.random(n_rows) < 0.1, np.nan, random.poisson(2, n_rows)),

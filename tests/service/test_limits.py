@@ -6,6 +6,7 @@ import http.client
 import io
 import resource
 import zipfile
+from compression import zstd
 
 import numpy as np
 import openpyxl
@@ -69,11 +70,11 @@ def workbook(last_cell, n_sheets=1):
     return file.getvalue()
 
 
-@pytest.fixture(scope="module", params=["gzip", slow_case("bzip2"), slow_case("zip")])
+@pytest.fixture(scope="module", params=["gzip", *map(slow_case, ["bzip2", "zstd", "zip"])])
 def half_a_gigabyte(request):
     piece = b"0,1\n" * (MEGABYTE // 4)
-    if request.param != "zip":  # these two may be joined end to end
-        return {"gzip": gzip, "bzip2": bz2}[request.param].compress(piece) * 512
+    if request.param != "zip":  # the others may be joined end to end
+        return {"gzip": gzip, "bzip2": bz2, "zstd": zstd}[request.param].compress(piece) * 512
     file = io.BytesIO()
     with (
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

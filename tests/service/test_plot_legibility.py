@@ -55,7 +55,7 @@ def test_numbers_are_written_in_full_under_the_targets_name(offset, slope, tick)
 
 
 def test_dates_and_times_are_written_as_such():
-    moments = np.datetime64("2024-03-01T00:00") + np.arange(0, 4000, 50)
+    moments = np.datetime64("2024-03-01T00:00") + np.arange(0, 4000, 50).astype("m8[m]")
     load = np.sin(np.arange(80) / 5).round(3)
     artifact = Learnt(lines("when,load", moments, load), "load").artifact
     assert artifact.model.n_features > 1  # the hour of the day is encoded too

@@ -6,6 +6,7 @@ import io
 import lzma
 import re
 import zipfile
+from compression import zstd
 
 import numpy as np
 import pytest
@@ -141,6 +142,7 @@ SAVED_AS = {
     "gzip": gzip.compress,
     "bzip2": bz2.compress,
     "xz": lzma.compress,
+    "zstd": zstd.compress,
     "zip": zipped,
     "windows": lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n\r\n"),
     "commented": lambda text: b"# caf\xe9\n" + text.replace(b" ", b"\t").rstrip(),

@@ -99,7 +99,7 @@ def test_a_quantity_has_the_digits_that_its_error_allows(page, server, offset, s
 
 def test_a_time_of_day_a_vector_and_sparse_pairs_can_be_typed(page, server):
     hours = np.arange(96)
-    moments = np.datetime64("2024-03-01T00:00") + 60 * hours
+    moments = np.datetime64("2024-03-01T00:00") + hours.astype("m8[h]")
     vectors = [f"[{at % 2}.5 {at % 5}.5]" for at in hours]
     shifts = np.where((hours % 24 >= 6) & (hours % 24 < 18), "day", "night")
     file = lines("at,scan,shift", moments, vectors, shifts).encode()
