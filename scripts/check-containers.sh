@@ -20,6 +20,7 @@ runtime = "runc"
 default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]
 CONF
 export DOCKER_HOST=unix://$work/podman.sock DOCKER_CONFIG=$work COMPOSE_PROJECT_NAME=$project
+echo '{}' >"$DOCKER_CONFIG/config.json" # Podman reads it too, and it must exist
 podman system service --time 0 "$DOCKER_HOST" &
 helpers=($!)
 
