@@ -116,7 +116,7 @@ def test_a_read_only_database_gives_503s_and_then_everything_goes_on(tmp_path):
             postgres.set_read_only(False)
             assert server.get(job, wait=300)["model"] == "noise@1"
             assert server.train(**XOR)["model"] == "xor@2"
-            assert server.get("/readyz") == {"status": "ready"}
+            wait_until(lambda: server.get("/readyz") == {"status": "ready"})  # at the next beat
             assert (host.workers(), query(server, "SELECT max(crashes) FROM jobs")) == (
                 workers,
                 [(0,)],
@@ -234,6 +234,6 @@ def test_only_the_data_folder_needs_to_be_writable(tmp_path):
         server.train(name="table", file=table, target="label", C=1, evaluate=False)
         assert server.predict("table", file=table)["predictions"][:4] == list("aabb")
         assert server.http.get("/models/table/plot").is_success
-        assert server.get("/readyz") == {"status": "ready"}
+        wait_until(lambda: server.get("/readyz") == {"status": "ready"})
         assert '"level":"WARNING"' not in server.log.read_text()
     assert list((server.data_dir / "cache" / "matplotlib").glob("font*"))

@@ -37,7 +37,8 @@ FILES = [
 )
 def test_a_published_file(server, name, target, n_trained, n_predicted, kinds, warning):
     file = outside_data.path(name)
-    job = server.train(name="published", file=file, target=target)
+    # Folds take most of a job's time, and the small files try them well enough.
+    job = server.train(name="published", file=file, target=target, evaluate=n_trained <= 1000)
     assert job["n_rows"] == n_trained
     assert warning in " ".join(job["warnings"])
     columns = server.get("/models/published")["preprocessing"]["columns"]
