@@ -58,8 +58,10 @@ def _is_behind(database: sa.Engine) -> bool:
 def _migrate_postgres(database: sa.Engine) -> None:
     """`DBOS.migrate` would take a session's lock and prepare statements, which poolers break."""
     with database.connect() as holder:
-        # Asked again and again: DBOS builds indexes that would wait for a blocked statement.
+        # DBOS builds indexes concurrently, which waits for any transaction that it finds at work.
+        # So no try for the lock may block, or leave its transaction open.
         while not holder.exec_driver_sql(f"SELECT pg_try_advisory_xact_lock({_LOCK})").scalar():
+            holder.rollback()
             time.sleep(0.1)
         with database.begin() as connection:
             _upgrade(connection)

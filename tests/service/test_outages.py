@@ -11,8 +11,10 @@ import httpx
 import numpy as np
 import psutil
 import pytest
+import sqlalchemy as sa
 
 from service.database.connection import connect
+from service.database.migrating import migrate
 from service.errors import UnavailableError
 from service.jobs import launcher
 from service.settings import Settings
@@ -135,6 +137,20 @@ def test_pgbouncer_in_transaction_mode(tmp_path, postgres):
         assert query(server, "SELECT * FROM pg_listening_channels()") == []
         assert '"level":"WARNING"' not in server.log.read_text()
         server.check_log()
+
+
+@pytest.mark.slow
+def test_two_first_starts_do_not_wait_for_each_other():
+    def ask_slowly(connection, cursor, statement, parameters, *_):
+        """As on a busy host, so that the building of an index is sure to meet this statement."""
+        return statement + (", pg_sleep(0.1)" if "advisory" in statement else ""), parameters
+
+    # PostgreSQL stops before the pool waits for its threads, which ends a deadlock.
+    with ThreadPoolExecutor() as pool, Postgres() as postgres:
+        database = connect(Settings(database_url=postgres.new_database()))
+        sa.event.listen(database, "before_cursor_execute", ask_slowly, retval=True)
+        list(pool.map(migrate, [database] * 2, timeout=60))
+        assert sa.inspect(database).has_table("workflow_status", "dbos")
 
 
 def test_an_old_sqlite_is_refused_at_once(monkeypatch):
