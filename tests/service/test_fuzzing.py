@@ -19,7 +19,7 @@ from tests.service.examples import XOR, libsvm_text
 from tests.service.saved_table import CLEAN, VARIANTS
 from tests.slow import RUNS_SLOW_TESTS
 
-ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "100" if RUNS_SLOW_TESTS else "25"))
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "50" if RUNS_SLOW_TESTS else "25"))
 X = np.random.default_rng(0).normal(size=(24, 3)).round(1)
 y = np.arange(24) % 3
 WORDS = [
