@@ -13,9 +13,8 @@ run: .venv/has-all
 # The tests start many processes, and each would otherwise compile every module that it imports.
 test compiled: export PYTHONDONTWRITEBYTECODE :=
 
-# One process more than there are cores, since many tests spend their time waiting.
 test: compiled
-	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The engine and the service's imports are compiled once here, or each of the first servers and workers would do it.
 compiled: .venv/has-test

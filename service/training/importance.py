@@ -8,6 +8,8 @@ from service.models.artifact import Artifact
 from svm_engine.arrays import BoolArray, Matrix
 
 _FEWEST_ROWS, _MOST_ROWS = 24, 300
+# Several arrays of rows x functions are held at once, and 100 classes have 4,950 functions.
+_MOST_SCORES = 2**18
 # The time that more rows may add, and that beyond which a model gets no importance at all.
 _USUAL_NANOSECONDS, _MOST_NANOSECONDS = 1e8, 2e10
 _NANOSECONDS_PER_CALL = 1e5
@@ -23,7 +25,10 @@ def importance(artifact: Artifact, X: Matrix, seed: int) -> dict[str, float] | N
     least_cost = len(names) * (_FEWEST_ROWS * row_cost + _NANOSECONDS_PER_CALL)
     if least_cost > (_MOST_NANOSECONDS if encoder else _USUAL_NANOSECONDS):
         return None
-    n_rows = int(np.clip(_USUAL_NANOSECONDS / (len(names) * row_cost), _FEWEST_ROWS, _MOST_ROWS))
+    affordable = min(
+        _USUAL_NANOSECONDS / (len(names) * row_cost), _MOST_SCORES / len(model.intercepts)
+    )
+    n_rows = int(np.clip(affordable, _FEWEST_ROWS, _MOST_ROWS))
     random = np.random.default_rng(seed)
     own, others = (X[random.integers(X.shape[0], size=n_rows)] for _ in range(2))
     scaling = artifact.scaling
