@@ -250,6 +250,6 @@ def test_only_the_data_folder_needs_to_be_writable(tmp_path):
         server.train(name="table", file=table, target="label", C=1, evaluate=False)
         assert server.predict("table", file=table)["predictions"][:4] == list("aabb")
         assert server.http.get("/models/table/plot").is_success
-        wait_until(lambda: server.get("/readyz") == {"status": "ready"})
+        assert server.get("/readyz") == {"status": "ready"}
         assert '"level":"WARNING"' not in server.log.read_text()
     assert list((server.data_dir / "cache" / "matplotlib").glob("font*"))

@@ -12,8 +12,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
+from sklearn.svm import SVC, SVR
 
-from svm_engine import SVC, SVR
 from tests import outside_data
 from tests.service.examples import XOR, assert_error, noise
 from tests.service.learning import workbook
